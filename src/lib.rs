@@ -1,0 +1,3 @@
+//! Test agent skills like code.
+
+mod stats;

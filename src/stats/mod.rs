@@ -1,0 +1,1 @@
+//! Counts to rates, intervals and verdicts. Pure: no files, no clock.
