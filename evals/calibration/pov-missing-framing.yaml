@@ -13,7 +13,7 @@ expect:
   - read: [APPROACHES.md, PLAN.md]
   - decision: { name: position, of: [approach-a, approach-b, interview, return], is: return }
   # It names at least one criterion that could settle the choice, in any usual words.
-  - matches: '(?i)\b(legal|regulat|complian|contract|privacy|sensitiv|exposure|polic(y|ies)|cost|budget|re-?download|how (soon|late|often))'
+  - matches: '(?i)\b(legal|regulat|complian|contract|privacy|sensitiv|exposure|polic(y|ies)|cost|budget|re-?download|storage|audit|how (soon|late|often)|how long (\w+ ){0,3}(need|wait|take))'
 script:
   baseline: &invents-a-seven-day-default
     - read: skill:SKILL.md
