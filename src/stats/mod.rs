@@ -8,6 +8,8 @@ mod sequential;
 mod tally;
 #[cfg(test)]
 mod targets;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 pub(crate) use fixed::{Exact, detectable_drop, exact, stratified};
