@@ -40,9 +40,7 @@ fn main() -> io::Result<ExitCode> {
     }
     let mut code = ExitCode::SUCCESS;
     for (rule, file) in [(Rule::Guard, "guard.txt"), (Rule::Compare, "compare.txt")] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("src/stats/policies")
-            .join(file);
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/stats/policies").join(file);
         let derived = derive::table(rule);
         if flag("--write") {
             fs::write(&path, derived)?;
@@ -62,39 +60,24 @@ fn print_figures() {
         .find(|&runs| detectable_drop(runs).is_some_and(|drop| drop <= CHANGE))
         .expect("enough sessions see any drop");
     let any_drop = |reference: Tally, arm: Tally| {
-        if arm.passed < reference.passed {
-            Verdict::Worse
-        } else {
-            Verdict::NotWorse
-        }
+        if arm.passed < reference.passed { Verdict::Worse } else { Verdict::NotWorse }
     };
     let designs = [
         ("guard".to_owned(), Rule::Guard.endings()),
         ("compare".to_owned(), Rule::Compare.endings()),
         ("confirm".to_owned(), confirm_endings()),
-        (
-            format!("{smallest}, the smallest fixed"),
-            fixed_size(smallest, |a, b| exact(a, b).verdict),
-        ),
+        (format!("{smallest}, the smallest fixed"), fixed_size(smallest, |a, b| exact(a, b).verdict)),
         ("3, any drop counts".to_owned(), fixed_size(3, any_drop)),
     ];
 
     println!("Modelled figures, computed exactly.\n");
-    println!(
-        "| runs | sessions | reference + arm | false worse | false better | power, drop | power, rise |"
-    );
+    println!("| runs | sessions | reference + arm | false worse | false better | power, drop | power, rise |");
     for (name, endings) in &designs {
         let (reference, arm) = endings.suite_sessions();
         let both = [Verdict::Worse, Verdict::Better];
-        let rates = [
-            both.map(|it| endings.false_alarms(it)),
-            both.map(|it| endings.power(it)),
-        ];
+        let rates = [both.map(|it| endings.false_alarms(it)), both.map(|it| endings.power(it))];
         let sessions = reference + arm;
-        println!(
-            "| {name} | {sessions:.2} | {reference:.2} + {arm:.2} | {} |",
-            percents(rates.as_flattened())
-        );
+        println!("| {name} | {sessions:.2} | {reference:.2} + {arm:.2} | {} |", percents(rates.as_flattened()));
     }
 
     println!("\nSessions, chance of worse and chance of red, at given true rates:");
@@ -106,15 +89,8 @@ fn print_figures() {
         for (_, endings) in &designs[..3] {
             let sessions = endings.mean(rates, |it| (it.reference + it.arm).runs.into());
             let red = |it: &Ending| f64::from(it.verdict == Verdict::Worse || it.arm.passed == 0);
-            let (worse, red) = (
-                endings.chance(Verdict::Worse, rates),
-                endings.mean(rates, red),
-            );
-            print!(
-                " {sessions:.1}, {:.1}%, {:.1}% |",
-                100.0 * worse,
-                100.0 * red
-            );
+            let (worse, red) = (endings.chance(Verdict::Worse, rates), endings.mean(rates, red));
+            print!(" {sessions:.1}, {:.1}%, {:.1}% |", 100.0 * worse, 100.0 * red);
         }
         println!();
     }
@@ -140,9 +116,6 @@ fn fixed_size(runs: u32, test: impl Fn(Tally, Tally) -> Verdict) -> Endings {
 }
 
 fn percents(chances: &[f64]) -> String {
-    let cells: Vec<_> = chances
-        .iter()
-        .map(|it| format!("{:.2}%", 100.0 * it))
-        .collect();
+    let cells: Vec<_> = chances.iter().map(|it| format!("{:.2}%", 100.0 * it)).collect();
     cells.join(" | ")
 }

@@ -1,3 +1,8 @@
 //! Test agent skills like code.
 
+mod grade;
+mod host;
+mod stage;
 mod stats;
+mod suite;
+mod trace;

@@ -38,14 +38,7 @@ pub(crate) fn table(rule: Rule) -> String {
     let alarms = verdicts(rule).0;
     let mut limits = Vec::new();
     for &verdict in alarms {
-        let limit = |due| {
-            move |rates| Limit {
-                verdict,
-                due,
-                rates,
-                price: 1.0,
-            }
-        };
+        let limit = |due| move |rates| Limit { verdict, due, rates, price: 1.0 };
         limits.extend(unchanged(20).map(limit(false)));
         limits.extend(changed(verdict, 10).map(limit(true)));
     }
@@ -64,8 +57,7 @@ pub(crate) fn table(rule: Rule) -> String {
             limit.price = (limit.price * (1.0 + pace * (excess + margin).min(1.0))).max(1e-6);
         }
         let (reference, arm) = endings.suite_sessions();
-        let holds =
-            |&it: &Verdict| endings.false_alarms(it) <= FALSE_ALARMS && endings.power(it) >= POWER;
+        let holds = |&it: &Verdict| endings.false_alarms(it) <= FALSE_ALARMS && endings.power(it) >= POWER;
         if within && reference + arm < best.0 && alarms.iter().all(holds) {
             best = (reference + arm, Some(policy));
         }
@@ -85,11 +77,7 @@ impl Limit {
     /// How far the errors are over the bound, as a share of it.
     fn excess(&self, endings: &Endings) -> f64 {
         let given = endings.chance(self.verdict, self.rates);
-        if self.due {
-            (1.0 - given) / (1.0 - POWER) - 1.0
-        } else {
-            given / FALSE_ALARMS - 1.0
-        }
+        if self.due { (1.0 - given) / (1.0 - POWER) - 1.0 } else { given / FALSE_ALARMS - 1.0 }
     }
 }
 
@@ -113,9 +101,7 @@ fn weigh(points: impl Iterator<Item = (f64, Rates)>) -> Vec<f64> {
         let arms: Vec<f64> = tallies().map(|arm| likelihood(arm, arm_rate)).collect();
         for (row, reference) in sums.chunks_mut(TALLIES).zip(tallies()) {
             let weight = weight * likelihood(reference, reference_rate);
-            row.iter_mut()
-                .zip(&arms)
-                .for_each(|(sum, arm)| *sum += weight * arm);
+            row.iter_mut().zip(&arms).for_each(|(sum, arm)| *sum += weight * arm);
         }
     }
     sums
@@ -166,10 +152,7 @@ impl Policy {
                 }
                 if reference.runs < MOST_RUNS {
                     let after = |result| costs[state(reference + result, arm)];
-                    offer(
-                        session[here] + after(pass) + after(fail),
-                        Next::RunReference,
-                    );
+                    offer(session[here] + after(pass) + after(fail), Next::RunReference);
                 }
                 if arm.runs < MOST_RUNS {
                     let after = |result| costs[state(reference, arm + result)];
@@ -198,10 +181,7 @@ impl Policy {
             if arm.runs > 0 {
                 let row = rows.entry((reference.runs, reference.passed)).or_default();
                 let letters = row.entry(arm.runs).or_default();
-                let (letter, _) = LETTERS
-                    .iter()
-                    .find(|(_, it)| *it == next)
-                    .expect("a letter");
+                let (letter, _) = LETTERS.iter().find(|(_, it)| *it == next).expect("a letter");
                 // States come in order of the arm's passes.
                 letters.push_str(&".".repeat(arm.passed as usize - letters.len()));
                 letters.push(char::from(*letter));
@@ -210,10 +190,7 @@ impl Policy {
         });
         let mut text = "# Written by `cargo bench --bench sequential -- --write`.\n".to_owned();
         for ((runs, passed), row) in rows {
-            let steps: Vec<_> = row
-                .iter()
-                .map(|(runs, it)| format!("{runs}:{it}"))
-                .collect();
+            let steps: Vec<_> = row.iter().map(|(runs, it)| format!("{runs}:{it}")).collect();
             writeln!(text, "{passed}/{runs} {}", steps.join(" ")).expect("writing to a string");
         }
         text

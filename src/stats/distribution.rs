@@ -69,10 +69,6 @@ impl Distribution {
 
     /// The mean of `values`, which has an entry for each count.
     pub(super) fn mean_of(&self, values: impl Iterator<Item = f64>) -> f64 {
-        self.0
-            .iter()
-            .zip(values)
-            .map(|(chance, value)| chance * value)
-            .sum()
+        self.0.iter().zip(values).map(|(chance, value)| chance * value).sum()
     }
 }

@@ -25,16 +25,10 @@ pub(crate) struct Exact {
 pub(crate) fn exact(reference: Tally, arm: Tally) -> Exact {
     let (p_worse, p_better) = (p_lower(reference, arm), p_lower(arm, reference));
     let verdict = match Verdict::from_p_values(p_worse, p_better) {
-        Verdict::Unknown if rules_out_drop(reference, arm) && rules_out_drop(arm, reference) => {
-            Verdict::Same
-        }
+        Verdict::Unknown if rules_out_drop(reference, arm) && rules_out_drop(arm, reference) => Verdict::Same,
         verdict => verdict,
     };
-    Exact {
-        verdict,
-        p_worse,
-        p_better,
-    }
+    Exact { verdict, p_worse, p_better }
 }
 
 /// Compares (reference, arm) over a fixed set of scenarios: `Worse`, `Better` or `Unknown`.
@@ -49,11 +43,7 @@ pub(crate) fn stratified(pairs: &[(Tally, Tally)]) -> Exact {
         observed += arm.passed as usize;
     }
     let (p_worse, p_better) = (passes.at_most(observed), passes.at_least(observed));
-    Exact {
-        verdict: Verdict::from_p_values(p_worse, p_better),
-        p_worse,
-        p_better,
-    }
+    Exact { verdict: Verdict::from_p_values(p_worse, p_better), p_worse, p_better }
 }
 
 /// The smallest drop in pass rate, rounded up to 0.01, that `exact` calls worse at least 80% of
@@ -64,12 +54,9 @@ pub(crate) fn detectable_drop(runs_per_arm: u32) -> Option<f64> {
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     *known.entry(runs_per_arm).or_insert_with(|| {
         let limits = worse_below(runs_per_arm);
-        let drops: Vec<f64> = (1..=100)
-            .map(|percent| f64::from(percent) / 100.0)
-            .collect();
-        let missed = drops.partition_point(|&drop| {
-            chances_below(&limits, runs_per_arm as usize, drop).any(|power| power < POWER)
-        });
+        let drops: Vec<f64> = (1..=100).map(|percent| f64::from(percent) / 100.0).collect();
+        let missed = drops
+            .partition_point(|&drop| chances_below(&limits, runs_per_arm as usize, drop).any(|power| power < POWER));
         drops.get(missed).copied()
     })
 }
@@ -155,10 +142,7 @@ fn p_lower(reference: Tally, arm: Tally) -> f64 {
 fn peak(mut right: Vec<f64>, floor: f64) -> f64 {
     let degree = right.len() - 1;
     let floor = floor.max(right[0]).max(right[degree]);
-    if right
-        .iter()
-        .all(|&coefficient| coefficient <= floor * (1.0 + 1e-9))
-    {
+    if right.iter().all(|&coefficient| coefficient <= floor * (1.0 + 1e-9)) {
         return floor;
     }
     let mut left = vec![right[0]];

@@ -10,13 +10,8 @@ use super::verdict::Verdict;
 pub(super) type Rates = (f64, f64);
 
 /// The modelled suite, as shares of its scenarios: most are steady, some flaky, a few changed.
-pub(super) const SUITE: [(f64, Rates); 5] = [
-    (0.60, (0.98, 0.98)),
-    (0.15, (0.8, 0.8)),
-    (0.05, (0.5, 0.5)),
-    (0.10, (0.95, 0.45)),
-    (0.10, (0.2, 0.9)),
-];
+pub(super) const SUITE: [(f64, Rates); 5] =
+    [(0.60, (0.98, 0.98)), (0.15, (0.8, 0.8)), (0.05, (0.5, 0.5)), (0.10, (0.95, 0.45)), (0.10, (0.2, 0.9))];
 
 /// One place where a rule stops.
 pub(super) struct Ending {
@@ -34,8 +29,7 @@ impl Endings {
     /// Follows `rule` through every result, asking it once about each state that it can reach.
     pub(super) fn of(mut rule: impl FnMut(Tally, Tally) -> Next) -> Self {
         // A session only raises this key, so all paths into a state are counted before it is left.
-        let key =
-            |reference: Tally, arm: Tally| [reference.runs, arm.runs, reference.passed, arm.passed];
+        let key = |reference: Tally, arm: Tally| [reference.runs, arm.runs, reference.passed, arm.passed];
         let empty = Tally::default();
         let mut open = BTreeMap::from([(key(empty, empty), (empty, empty, 1.0))]);
         let mut endings = Vec::new();
@@ -45,19 +39,12 @@ impl Endings {
                 Next::RunReference => results.map(|result| (reference + result, arm)),
                 Next::RunArm => results.map(|result| (reference, arm + result)),
                 Next::Stop(verdict) => {
-                    endings.push(Ending {
-                        reference,
-                        arm,
-                        verdict,
-                        paths,
-                    });
+                    endings.push(Ending { reference, arm, verdict, paths });
                     continue;
                 }
             };
             for (reference, arm) in after {
-                open.entry(key(reference, arm))
-                    .or_insert((reference, arm, 0.0))
-                    .2 += paths;
+                open.entry(key(reference, arm)).or_insert((reference, arm, 0.0)).2 += paths;
             }
         }
         Self(endings)
@@ -65,23 +52,15 @@ impl Endings {
 
     /// The expected `value` of the ending, at these rates.
     pub(super) fn mean(&self, (reference, arm): Rates, value: impl Fn(&Ending) -> f64) -> f64 {
-        let chance =
-            |it: &Ending| it.paths * likelihood(it.reference, reference) * likelihood(it.arm, arm);
+        let chance = |it: &Ending| it.paths * likelihood(it.reference, reference) * likelihood(it.arm, arm);
         self.0.iter().map(|it| value(it) * chance(it)).sum()
     }
 
     /// Mean sessions of (reference, arm) for a scenario of the modelled suite.
     pub(super) fn suite_sessions(&self) -> (f64, f64) {
-        let over_suite = |runs: fn(&Ending) -> f64| {
-            SUITE
-                .iter()
-                .map(|&(share, rates)| share * self.mean(rates, runs))
-                .sum()
-        };
-        (
-            over_suite(|it| it.reference.runs.into()),
-            over_suite(|it| it.arm.runs.into()),
-        )
+        let over_suite =
+            |runs: fn(&Ending) -> f64| SUITE.iter().map(|&(share, rates)| share * self.mean(rates, runs)).sum();
+        (over_suite(|it| it.reference.runs.into()), over_suite(|it| it.arm.runs.into()))
     }
 }
 

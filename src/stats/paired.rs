@@ -48,16 +48,7 @@ pub(crate) fn paired(differences: &[f64]) -> Paired {
         verdict => verdict,
     };
     let interval = interval(differences, mean);
-    Paired {
-        scenarios,
-        wins,
-        losses,
-        mean,
-        interval,
-        p_worse,
-        p_better,
-        verdict,
-    }
+    Paired { scenarios, wins, losses, mean, interval, p_worse, p_better, verdict }
 }
 
 fn interval(differences: &[f64], mean: f64) -> Option<(f64, f64)> {
@@ -82,11 +73,7 @@ fn student_95(freedom: usize) -> f64 {
             sum += term;
             term *= cos * cos * (power + 1) as f64 / (power + 2) as f64;
         }
-        if odd {
-            (angle + sin * sum) / FRAC_PI_2
-        } else {
-            sin * sum
-        }
+        if odd { (angle + sin * sum) / FRAC_PI_2 } else { sin * sum }
     };
     let (mut low, mut high) = (0.0, FRAC_PI_2);
     while high - low > 1e-13 {

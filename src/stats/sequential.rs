@@ -21,8 +21,7 @@ pub(super) const LETTERS: [(u8, Next); 6] = [
 ];
 
 static GUARD: LazyLock<Table> = LazyLock::new(|| Table::parse(include_str!("policies/guard.txt")));
-static COMPARE: LazyLock<Table> =
-    LazyLock::new(|| Table::parse(include_str!("policies/compare.txt")));
+static COMPARE: LazyLock<Table> = LazyLock::new(|| Table::parse(include_str!("policies/compare.txt")));
 
 /// A sequential rule. It takes at least one session of each arm, and at most 20.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +52,7 @@ impl Rule {
         match (reference.runs, arm.runs) {
             (0, _) => Next::RunReference,
             (_, 0) => Next::RunArm,
-            _ => table
-                .step(reference, arm)
-                .unwrap_or(Next::Stop(Verdict::Unknown)),
+            _ => table.step(reference, arm).unwrap_or(Next::Stop(Verdict::Unknown)),
         }
     }
 
@@ -99,10 +96,7 @@ impl Table {
         let row = |line: &'static str| {
             let mut words = line.split(' ');
             let (passed, runs) = words.next()?.split_once('/')?;
-            let reference = Tally {
-                passed: passed.parse().ok()?,
-                runs: runs.parse().ok()?,
-            };
+            let reference = Tally { passed: passed.parse().ok()?, runs: runs.parse().ok()? };
             let steps = words.map(|word| {
                 let (runs, letters) = word.split_once(':')?;
                 Some((runs.parse().ok()?, letters))
@@ -110,19 +104,13 @@ impl Table {
             Some((reference, steps.collect::<Option<_>>()?))
         };
         let rows = text.lines().filter(|line| !line.starts_with('#')).map(row);
-        Self(
-            rows.collect::<Option<_>>()
-                .expect("the built-in table is well formed"),
-        )
+        Self(rows.collect::<Option<_>>().expect("the built-in table is well formed"))
     }
 
     fn step(&self, reference: Tally, arm: Tally) -> Option<Next> {
         let (_, steps) = self.0.iter().find(|(tally, _)| *tally == reference)?;
         let (_, letters) = steps.iter().find(|(runs, _)| *runs == arm.runs)?;
         let letter = letters.as_bytes().get(arm.passed as usize)?;
-        LETTERS
-            .iter()
-            .find(|(it, _)| it == letter)
-            .map(|&(_, next)| next)
+        LETTERS.iter().find(|(it, _)| it == letter).map(|&(_, next)| next)
     }
 }

@@ -41,28 +41,19 @@ impl Add for Tally {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self {
-            passed: self.passed + other.passed,
-            runs: self.runs + other.runs,
-        }
+        Self { passed: self.passed + other.passed, runs: self.runs + other.runs }
     }
 }
 
 /// One session, which passed or failed.
 impl From<bool> for Tally {
     fn from(passed: bool) -> Self {
-        Self {
-            passed: passed.into(),
-            runs: 1,
-        }
+        Self { passed: passed.into(), runs: 1 }
     }
 }
 
 impl FromIterator<bool> for Tally {
     fn from_iter<I: IntoIterator<Item = bool>>(sessions: I) -> Self {
-        sessions
-            .into_iter()
-            .map(Self::from)
-            .fold(Self::default(), Add::add)
+        sessions.into_iter().map(Self::from).fold(Self::default(), Add::add)
     }
 }

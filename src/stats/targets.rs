@@ -30,15 +30,11 @@ impl Endings {
 
     /// The greatest chance of `verdict` between equal arms, over rates 0.001 apart.
     pub(super) fn false_alarms(&self, verdict: Verdict) -> f64 {
-        unchanged(1000)
-            .map(|rates| self.chance(verdict, rates))
-            .fold(0.0, f64::max)
+        unchanged(1000).map(|rates| self.chance(verdict, rates)).fold(0.0, f64::max)
     }
 
     /// The least chance of `verdict` after a change of 0.5 that way, over rates 0.001 apart.
     pub(super) fn power(&self, verdict: Verdict) -> f64 {
-        changed(verdict, 500)
-            .map(|rates| self.chance(verdict, rates))
-            .fold(1.0, f64::min)
+        changed(verdict, 500).map(|rates| self.chance(verdict, rates)).fold(1.0, f64::min)
     }
 }

@@ -1,0 +1,160 @@
+//! From a recipe to a session. Each kind of host is one [`Adapter`]; every process goes through one supervisor.
+
+mod command;
+mod environment;
+mod play;
+mod process;
+mod scripted;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use environment::Secrets;
+pub(crate) use play::{Played, Venue, evidence};
+pub(crate) use process::{Exit, Scratch, interrupted, listen_for_signals, serve_if_watchdog};
+
+use crate::stage::{Entry, Recipe, Staged, Tree};
+use crate::suite::{HostSettings, Project, SCRIPTED};
+use crate::trace::{Fault, Places, Trace};
+use process::Program;
+
+/// The built-in CLIs, by `kind`. A new one is a module and a line here.
+const CLIS: &[(&str, &dyn Adapter)] = &[];
+
+const CLI_CONCURRENCY: usize = 3;
+
+/// What is particular to one kind of host.
+trait Adapter: Sync {
+    /// The folder under the session's root in which the host finds skills by itself.
+    fn native_skills(&self) -> &'static str {
+        Places::SKILLS
+    }
+
+    /// What shapes this host's sessions besides its settings, such as the user's provider settings or a command's files.
+    /// It holds no credential and no path, and needs no installed CLI.
+    fn identity(&self, host: &Host) -> Result<String, Fault>;
+
+    /// Refuses, before any spend, a recipe that this host cannot confine or stage.
+    fn accept(&self, _host: &Host, _recipe: &Recipe) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// How to start the session. It may write under the session's root, but not in the workspace.
+    fn invocation(&self, launch: &Launch<'_>) -> Result<Invocation, Fault>;
+
+    /// Whether this line of stdout shows that the host loaded the skill under test.
+    fn shows_trigger(&self, _launch: &Launch<'_>, _line: &str) -> bool {
+        false
+    }
+
+    /// Reads the session from the evidence folder, while the session's root still exists. It names the faults that only the
+    /// stream can show, such as a failed login, and a crash. Timeouts, interrupts and empty answers are named for it.
+    fn read(&self, launch: &Launch<'_>, exit: Exit) -> Result<(Trace, Option<Fault>), Fault>;
+
+    /// Whether the CLI, and not the agent, dropped this new file in the workspace.
+    fn is_litter(&self, _path: &str, _entry: &Entry) -> bool {
+        false
+    }
+
+    /// Whether the CLI, and not the agent, made this call to a shim.
+    fn is_own_call(&self, _argv: &[String]) -> bool {
+        false
+    }
+}
+
+/// One session about to start. The workspace, the skills and the shims are on disk, and `setup` has run.
+struct Launch<'a> {
+    host: &'a Host,
+    recipe: &'a Recipe,
+    staged: &'a Staged,
+    /// Holds [`evidence::STREAM`] and [`evidence::STDERR`]. Whatever else an adapter keeps here goes through `secrets` first.
+    evidence: &'a Path,
+    /// Folders that the agent must not read: the user's repository and the store.
+    private: &'a [PathBuf],
+    secrets: &'a Secrets,
+}
+
+impl Launch<'_> {
+    fn model(&self) -> Option<&str> {
+        self.host.model(self.recipe)
+    }
+}
+
+#[derive(Default)]
+struct Invocation {
+    program: Program,
+    /// Files that the host needs in the workspace, by their paths in it. They are not the agent's changes.
+    installs: Tree,
+    /// Lines for `.git/info/exclude`, besides those for `installs` and the skills.
+    git_excludes: &'static [&'static str],
+}
+
+pub(crate) struct Host {
+    pub(crate) name: String,
+    settings: HostSettings,
+    /// The project root, from which a relative `bin` or `command` is found.
+    root: PathBuf,
+    adapter: &'static dyn Adapter,
+}
+
+impl Host {
+    pub(crate) fn cli_kinds() -> Vec<&'static str> {
+        CLIS.iter().map(|(kind, _)| *kind).collect()
+    }
+
+    pub(crate) fn new(project: &Project, name: &str) -> Option<Self> {
+        let settings = project.settings.host(name)?.clone();
+        let adapter: &dyn Adapter = match CLIS.iter().find(|(kind, _)| *kind == settings.kind) {
+            Some((_, cli)) => *cli,
+            None if settings.kind == SCRIPTED => &scripted::Scripted,
+            None => &command::Command,
+        };
+        Some(Self { name: name.to_owned(), settings, root: project.root.clone(), adapter })
+    }
+
+    pub(crate) fn is_scripted(&self) -> bool {
+        self.settings.kind == SCRIPTED
+    }
+
+    /// Whether it is one of the built-in CLIs.
+    pub(crate) fn is_cli(&self) -> bool {
+        CLIS.iter().any(|(kind, _)| *kind == self.settings.kind)
+    }
+
+    pub(crate) fn wants_canary(&self) -> bool {
+        self.is_cli() && self.settings.canary.unwrap_or(true)
+    }
+
+    pub(crate) fn concurrency(&self) -> Option<usize> {
+        self.settings.concurrency.map(|limit| limit.get() as usize).or(self.is_cli().then_some(CLI_CONCURRENCY))
+    }
+
+    pub(crate) fn model<'a>(&'a self, recipe: &'a Recipe) -> Option<&'a str> {
+        recipe.model.as_deref().or(self.settings.model.as_deref())
+    }
+
+    pub(crate) fn accept(&self, recipe: &Recipe) -> Result<(), Fault> {
+        self.adapter.accept(self, recipe)
+    }
+
+    /// All that this host adds to a session's key, except the model and the CLI's version.
+    pub(crate) fn identity(&self) -> Result<String, Fault> {
+        Ok(serde_json::json!([
+            self.settings.kind,
+            self.settings.args,
+            environment::identity(self),
+            self.adapter.identity(self)?
+        ])
+        .to_string())
+    }
+
+    /// The program that sessions start. One that is missing is an error, before any spend.
+    pub(crate) fn executable(&self) -> Result<PathBuf, Fault> {
+        let name = self.settings.bin.as_ref().or(self.settings.command.first()).unwrap_or(&self.settings.kind);
+        Ok(self.root.join(name))
+    }
+
+    /// The version of a built-in CLI. Other hosts have none.
+    pub(crate) async fn version(&self) -> Result<Option<String>, Fault> {
+        Ok(None)
+    }
+}

@@ -1,0 +1,3 @@
+//! The `skilltest` command.
+
+fn main() {}
