@@ -2,15 +2,20 @@
 
 mod command;
 mod environment;
+mod events;
+mod executable;
+mod failure;
+mod lines;
 mod play;
 mod process;
 mod scripted;
+mod secrets;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use environment::Secrets;
 pub(crate) use play::{Played, Venue, evidence};
 pub(crate) use process::{Exit, Scratch, interrupted, listen_for_signals, serve_if_watchdog};
+pub(crate) use secrets::Secrets;
 
 use crate::stage::{Entry, Recipe, Staged, Tree};
 use crate::suite::{HostSettings, Project, SCRIPTED};
@@ -32,6 +37,11 @@ trait Adapter: Sync {
     /// What shapes this host's sessions besides its settings, such as the user's provider settings or a command's files.
     /// It holds no credential and no path, and needs no installed CLI.
     fn identity(&self, host: &Host) -> Result<String, Fault>;
+
+    /// Credentials to redact that no variable holds, such as the tokens in a login file.
+    fn credentials(&self, _host: &Host) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Refuses, before any spend, a recipe that this host cannot confine or stage.
     fn accept(&self, _host: &Host, _recipe: &Recipe) -> Result<(), Fault> {
@@ -145,16 +155,5 @@ impl Host {
             self.adapter.identity(self)?
         ])
         .to_string())
-    }
-
-    /// The program that sessions start. One that is missing is an error, before any spend.
-    pub(crate) fn executable(&self) -> Result<PathBuf, Fault> {
-        let name = self.settings.bin.as_ref().or(self.settings.command.first()).unwrap_or(&self.settings.kind);
-        Ok(self.root.join(name))
-    }
-
-    /// The version of a built-in CLI. Other hosts have none.
-    pub(crate) async fn version(&self) -> Result<Option<String>, Fault> {
-        Ok(None)
     }
 }

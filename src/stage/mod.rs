@@ -14,7 +14,7 @@ mod workspace;
 pub(crate) use changes::Aftermath;
 pub(crate) use instructions::Instructions;
 pub(crate) use recipe::{Agent, Recipe, Skill};
-pub(crate) use shim::logged_calls;
+pub(crate) use shim::{logged_calls, quote};
 pub(crate) use sources::{Revision, Sources};
 pub(crate) use tree::{Delta, Entry, Kind, Tree};
 pub(crate) use workspace::Staged;

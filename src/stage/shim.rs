@@ -15,7 +15,8 @@ fn log(places: &Places) -> std::path::PathBuf {
     places.root.join(Places::SHIM_LOG).join("calls")
 }
 
-fn quote(text: &str) -> String {
+/// One shell word.
+pub(crate) fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
 
-use super::environment::{Environment, Secrets};
+use super::environment::{self, Environment};
+use super::{Secrets, lines};
 use crate::trace::Fault;
 
 #[derive(Clone, Debug, Default)]
@@ -60,7 +61,9 @@ pub(crate) struct Scratch(tempfile::TempDir);
 
 impl Scratch {
     pub(crate) async fn new() -> Result<Self, Fault> {
-        tempfile::tempdir().map(Self).map_err(Fault::io("write in", &std::env::temp_dir()))
+        let folder = tempfile::tempdir().map_err(Fault::io("write in", &std::env::temp_dir()))?;
+        environment::write_git_config(folder.path())?;
+        Ok(Self(folder))
     }
 
     /// Absolute, with no symlink on the way.
@@ -90,27 +93,27 @@ impl Scratch {
     /// Runs a scenario's own command, such as `setup`, in this folder's workspace with a cleared environment.
     /// Gives how it ended and the tail of what it printed.
     pub(crate) async fn shell(&self, command: &str, timeout: Duration) -> Result<(Exit, String), Fault> {
-        let env = std::env::var_os("PATH").map(|path| ("PATH".to_owned(), path)).into_iter().collect();
         let program = Program {
             path: "/bin/sh".into(),
             args: vec!["-c".into(), format!("exec 2>&1\n{command}").into()],
-            env,
+            env: environment::with_throwaway_home(self.path())?,
             cwd: self.path().join("workspace"),
             stdin: String::new(),
         };
-        let output = self.path().join("shell.out");
-        let exit = self
-            .run(
-                &program,
-                Watch {
-                    timeout,
-                    stdout: output.clone(),
-                    stderr: self.path().join("shell.err"),
-                    secrets: &Secrets::default(),
-                    stop_when: None,
-                },
-            )
-            .await?;
-        Ok((exit, std::fs::read_to_string(output).unwrap_or_default()))
+        let (exit, [output, _]) = self.capture(&program, timeout, &Secrets::of_harness()).await?;
+        Ok((exit, output))
+    }
+
+    /// Gives the tails of stdout and stderr.
+    pub(super) async fn capture(
+        &self,
+        program: &Program,
+        timeout: Duration,
+        secrets: &Secrets,
+    ) -> Result<(Exit, [String; 2]), Fault> {
+        let files = ["stdout", "stderr"].map(|name| self.path().join(name));
+        let [stdout, stderr] = files.clone();
+        let exit = self.run(program, Watch { timeout, stdout, stderr, secrets, stop_when: None }).await?;
+        Ok((exit, files.map(|file| lines::tail(&file, 4000))))
     }
 }
