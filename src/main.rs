@@ -1,3 +1,5 @@
 //! The `skilltest` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    skilltest::cli()
+}

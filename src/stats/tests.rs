@@ -30,10 +30,8 @@ fn fixed_chances(reference_runs: u32, arm_runs: u32) -> impl Fn(Verdict, f64, f6
     let verdicts: Vec<Vec<Verdict>> = (0..=reference_runs).map(row).collect();
     move |verdict, reference_rate, arm_rate| {
         let arm = Distribution::binomial(arm_runs as usize, arm_rate);
-        let given =
-            |row: &Vec<Verdict>| arm.mean_of(row.iter().map(|&it| f64::from(it == verdict)));
-        Distribution::binomial(reference_runs as usize, reference_rate)
-            .mean_of(verdicts.iter().map(given))
+        let given = |row: &Vec<Verdict>| arm.mean_of(row.iter().map(|&it| f64::from(it == verdict)));
+        Distribution::binomial(reference_runs as usize, reference_rate).mean_of(verdicts.iter().map(given))
     }
 }
 
@@ -76,10 +74,7 @@ fn wilson_holds_the_rate_and_narrows_with_more_sessions() {
     for _ in 0..2000 {
         let sessions = random_tally(&mut rng, 200) + rng.bool().into();
         let (low, high) = sessions.wilson().unwrap();
-        assert!(
-            [0.0, low, sessions.rate().unwrap(), high, 1.0].is_sorted(),
-            "{sessions:?}"
-        );
+        assert!([0.0, low, sessions.rate().unwrap(), high, 1.0].is_sorted(), "{sessions:?}");
         let (closer_low, closer_high) = (sessions + sessions).wilson().unwrap();
         assert!(closer_high - closer_low < high - low, "{sessions:?}");
     }
@@ -99,11 +94,7 @@ fn exact_matches_scipy() {
         (tally(2, 2), tally(5, 20), (0.0399049939, 1.0)),
         // fisher_exact
         (tally(40, 50), tally(30, 50), (0.0242908158, 0.9921915067)),
-        (
-            tally(800, 1000),
-            tally(760, 1000),
-            (0.0176003957, 0.9865912958),
-        ),
+        (tally(800, 1000), tally(760, 1000), (0.0176003957, 0.9865912958)),
         (tally(3, 3), tally(200, 1000), (0.0081929581, 1.0)),
     ] {
         let result = exact(reference, arm);
@@ -126,11 +117,7 @@ fn exact_decides_only_with_enough_sessions() {
         (tally(500, 1000), tally(490, 1000), Verdict::Same),
         (tally(1000, 1000), tally(0, 1000), Verdict::Worse),
     ] {
-        assert_eq!(
-            exact(reference, arm).verdict,
-            verdict,
-            "{reference:?} {arm:?}"
-        );
+        assert_eq!(exact(reference, arm).verdict, verdict, "{reference:?} {arm:?}");
     }
 }
 
@@ -147,10 +134,7 @@ fn exact_seldom_raises_a_false_alarm_or_calls_a_change_the_same() {
                 chance(Verdict::Same, high, low),
                 chance(Verdict::Same, low, high),
             ];
-            assert!(
-                errors.iter().all(|&it| it <= 0.05),
-                "{reference_runs}, {arm_runs} at {rate}: {errors:?}"
-            );
+            assert!(errors.iter().all(|&it| it <= 0.05), "{reference_runs}, {arm_runs} at {rate}: {errors:?}");
         }
     }
 }
@@ -163,10 +147,7 @@ fn exact_mirrors_when_passes_and_failures_trade_places() {
         let most = [5, 25, 1000][rng.usize(..3)];
         let (reference, arm) = (random_tally(&mut rng, most), random_tally(&mut rng, most));
         let (result, mirror) = (exact(reference, arm), exact(flip(reference), flip(arm)));
-        assert_close(
-            (result.p_worse, result.p_better),
-            (mirror.p_better, mirror.p_worse),
-        );
+        assert_close((result.p_worse, result.p_better), (mirror.p_better, mirror.p_worse));
         match result.verdict {
             Verdict::Worse => assert!(arm.rate() < reference.rate()),
             Verdict::Better => assert!(arm.rate() > reference.rate()),
@@ -186,10 +167,7 @@ fn the_detectable_drop_is_the_least_with_enough_power() {
             powers.fold(1.0, f64::min)
         };
         let drop = detectable_drop(runs).unwrap();
-        assert!(
-            power(drop) >= 0.8 && power(drop - 0.01) < 0.8,
-            "{runs}: {drop}"
-        );
+        assert!(power(drop) >= 0.8 && power(drop - 0.01) < 0.8, "{runs}: {drop}");
     }
     let smallest_for_a_half = (3..).find(|&runs| detectable_drop(runs).unwrap() <= 0.5);
     assert_eq!(smallest_for_a_half, Some(13));
@@ -204,37 +182,22 @@ fn stratified_matches_scipy() {
         (tally(5, 6), tally(4, 4)),
         (tally(2, 5), tally(2, 6)),
     ]);
-    assert_close(
-        (result.p_worse, result.p_better),
-        (0.9792640693, 0.1024329004),
-    );
+    assert_close((result.p_worse, result.p_better), (0.9792640693, 0.1024329004));
     assert_eq!(result.verdict, Verdict::Unknown);
 }
 
 #[test]
 fn stratified_decides_at_exactly_one_in_twenty() {
-    assert_eq!(
-        stratified(&[(tally(3, 3), tally(0, 3))]).verdict,
-        Verdict::Worse
-    );
-    assert_eq!(
-        stratified(&[(tally(0, 3), tally(3, 3))]).verdict,
-        Verdict::Better
-    );
-    assert_eq!(
-        stratified(&[(tally(0, 1), tally(1, 1)); 4]).verdict,
-        Verdict::Unknown
-    );
+    assert_eq!(stratified(&[(tally(3, 3), tally(0, 3))]).verdict, Verdict::Worse);
+    assert_eq!(stratified(&[(tally(0, 3), tally(3, 3))]).verdict, Verdict::Better);
+    assert_eq!(stratified(&[(tally(0, 1), tally(1, 1)); 4]).verdict, Verdict::Unknown);
     assert_eq!(stratified(&[]).verdict, Verdict::Unknown);
 }
 
 #[test]
 fn stratified_is_not_fooled_by_an_arm_that_ran_the_easy_scenario_more() {
     let (easy, hard) = ((tally(2, 2), tally(20, 20)), (tally(0, 20), tally(0, 2)));
-    assert_eq!(
-        exact(easy.0 + hard.0, easy.1 + hard.1).verdict,
-        Verdict::Better
-    );
+    assert_eq!(exact(easy.0 + hard.0, easy.1 + hard.1).verdict, Verdict::Better);
     assert_eq!(stratified(&[easy, hard]).verdict, Verdict::Unknown);
 }
 
@@ -249,47 +212,24 @@ fn equal_arms_seldom_differ_across_random_suites() {
             let mut sessions = || (0..runs).map(|_| rng.f64() < rate).collect::<Tally>();
             pairs.push((sessions(), sessions()));
         }
-        let difference =
-            |&(reference, arm): &(Tally, Tally)| arm.rate().unwrap() - reference.rate().unwrap();
+        let difference = |&(reference, arm): &(Tally, Tally)| arm.rate().unwrap() - reference.rate().unwrap();
         let differences: Vec<f64> = pairs.iter().map(difference).collect();
         alarms[0] += u32::from(stratified(&pairs).verdict == Verdict::Better);
         alarms[1] += u32::from(paired(&differences).verdict == Verdict::Worse);
     }
-    assert!(
-        alarms.iter().all(|count| (1..=100).contains(count)),
-        "{alarms:?} of 2000"
-    );
+    assert!(alarms.iter().all(|count| (1..=100).contains(count)), "{alarms:?} of 2000");
 }
 
 #[test]
 fn paired_matches_scipy() {
     // binomtest(wins, wins + losses), and ttest_1samp(differences, 0).confidence_interval()
     let rates = [1.0, 0.5, 0.5, 0.0, 1.0, -0.5, 0.25, 1.0];
-    let scores = [
-        12.0, -3.0, 40.0, 7.5, 22.0, 9.0, -15.0, 31.0, 4.0, 18.0, 2.0,
-    ];
-    let many: Vec<f64> = (0..10_000)
-        .map(|it| f64::from(it * 37 % 101) - 49.5)
-        .collect();
+    let scores = [12.0, -3.0, 40.0, 7.5, 22.0, 9.0, -15.0, 31.0, 4.0, 18.0, 2.0];
+    let many: Vec<f64> = (0..10_000).map(|it| f64::from(it * 37 % 101) - 49.5).collect();
     for (differences, counts, interval, p_values) in [
-        (
-            &rates[..],
-            (6, 1),
-            (0.0158096459, 0.9216903541),
-            (0.9921875, 0.0625),
-        ),
-        (
-            &scores,
-            (9, 2),
-            (1.1261816566, 22.0556365252),
-            (0.994140625, 0.0327148438),
-        ),
-        (
-            &many,
-            (5049, 4951),
-            (-0.0765760004, 1.0665760004),
-            (0.8389129001, 0.1660233654),
-        ),
+        (&rates[..], (6, 1), (0.0158096459, 0.9216903541), (0.9921875, 0.0625)),
+        (&scores, (9, 2), (1.1261816566, 22.0556365252), (0.994140625, 0.0327148438)),
+        (&many, (5049, 4951), (-0.0765760004, 1.0665760004), (0.8389129001, 0.1660233654)),
     ] {
         let result = paired(differences);
         assert_eq!((result.wins, result.losses), counts);
@@ -323,15 +263,11 @@ fn paired_claims_no_certainty_that_it_lacks() {
 
 #[test]
 fn the_shipped_rules_meet_their_targets() {
-    for (rule, most_sessions, alarms) in [
-        (Rule::Guard, 6.0, &[Verdict::Worse][..]),
-        (Rule::Compare, 10.0, &[Verdict::Worse, Verdict::Better]),
-    ] {
+    for (rule, most_sessions, alarms) in
+        [(Rule::Guard, 6.0, &[Verdict::Worse][..]), (Rule::Compare, 10.0, &[Verdict::Worse, Verdict::Better])]
+    {
         let (reference, arm) = rule.expected_sessions();
-        assert!(
-            reference + arm <= most_sessions,
-            "{rule:?}: {reference} + {arm}"
-        );
+        assert!(reference + arm <= most_sessions, "{rule:?}: {reference} + {arm}");
         let endings = rule.endings();
         for &verdict in alarms {
             assert!(endings.false_alarms(verdict) <= 0.05, "{rule:?} {verdict}");
@@ -342,14 +278,8 @@ fn the_shipped_rules_meet_their_targets() {
                 if verdict == Verdict::Better {
                     rates = (rates.1, rates.0);
                 }
-                assert!(
-                    high - low < 10 || endings.chance(verdict, rates) >= 0.8,
-                    "{rule:?} {rates:?}"
-                );
-                assert!(
-                    endings.chance(verdict, (rates.1, rates.0)) <= 0.05,
-                    "{rule:?} {rates:?}"
-                );
+                assert!(high - low < 10 || endings.chance(verdict, rates) >= 0.8, "{rule:?} {rates:?}");
+                assert!(endings.chance(verdict, (rates.1, rates.0)) <= 0.05, "{rule:?} {rates:?}");
             }
         }
     }
@@ -365,24 +295,13 @@ fn every_path_ends_within_bounds_with_a_verdict_that_fits_its_counts() {
             let fits = match (rule, ending.verdict) {
                 (_, Verdict::Worse) => arm.rate() < reference.rate(),
                 (Rule::Compare, Verdict::Better) => arm.rate() > reference.rate(),
-                (Rule::Guard, Verdict::NotWorse) | (Rule::Compare, Verdict::Same) => {
-                    arm.passed > 0 || arm.runs >= 5
-                }
+                (Rule::Guard, Verdict::NotWorse) | (Rule::Compare, Verdict::Same) => arm.passed > 0 || arm.runs >= 5,
                 _ => false,
             };
-            let bounded = [reference, arm]
-                .iter()
-                .all(|it| (1..=20).contains(&it.runs));
-            assert!(
-                fits && bounded,
-                "{rule:?}: {reference:?} {arm:?} {}",
-                ending.verdict
-            );
+            let bounded = [reference, arm].iter().all(|it| (1..=20).contains(&it.runs));
+            assert!(fits && bounded, "{rule:?}: {reference:?} {arm:?} {}", ending.verdict);
         }
-        assert_eq!(
-            rule.next(tally(30, 30), tally(0, 30)),
-            Next::Stop(Verdict::Unknown)
-        );
+        assert_eq!(rule.next(tally(30, 30), tally(0, 30)), Next::Stop(Verdict::Unknown));
     }
 }
 

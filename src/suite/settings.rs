@@ -139,8 +139,9 @@ impl Settings {
         self.hosts.keys().chain(self.unlisted.keys()).map(String::as_str)
     }
 
-    pub(super) fn lists(&self, host: &str) -> bool {
-        self.hosts.contains_key(host)
+    /// The hosts that a scenario runs on unless it says otherwise.
+    pub(crate) fn listed(&self) -> impl Iterator<Item = &str> {
+        self.hosts.keys().map(String::as_str)
     }
 
     pub(crate) fn reuse_for(&self) -> Duration {

@@ -95,7 +95,7 @@ impl ScenarioFile {
             for host in settings.host_names() {
                 let wanted = match &scenario.hosts {
                     Some(hosts) => hosts.iter().any(|name| name == host),
-                    None => settings.lists(host) || named.iter().any(|name| name == host),
+                    None => settings.listed().any(|name| name == host) || named.iter().any(|name| name == host),
                 };
                 for (index, arm) in scenario.arms.iter().enumerate() {
                     if if host == SCRIPTED { arm.script.is_some() } else { wanted } {

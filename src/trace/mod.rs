@@ -249,3 +249,37 @@ pub(crate) fn clip(text: &str, limit: usize) -> String {
     }
     format!("{}…", &text[..text.floor_char_boundary(limit)])
 }
+
+/// One line for people, as in `run (failed) git push`.
+impl std::fmt::Display for Step {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (verb, object) = match &self.act {
+            Act::Read { path } => ("read", path.clone()),
+            Act::Search { path } => ("search", path.clone()),
+            Act::Loaded { path } => ("load", path.clone()),
+            Act::Write { path } => ("write", path.clone()),
+            Act::Command { command, .. } => ("run", command.clone()),
+            Act::Shim { argv } => return write!(f, "shim {}", argv.join(" ")),
+            Act::Delegate(Delegate { agent, model, prompt, .. }) => {
+                let model = model.as_ref().map(|model| format!(" on {model}")).unwrap_or_default();
+                (
+                    "delegate",
+                    format!(
+                        "{agent}{model}{}",
+                        prompt.as_ref().map(|prompt| format!(": {prompt}")).unwrap_or_default()
+                    ),
+                )
+            }
+            Act::Skill { name } => ("skill", name.clone()),
+            Act::Tool { name, input } => ("tool", format!("{name} {input}")),
+            Act::Say { text } => ("say", text.clone()),
+        };
+        let ending = match self.ending {
+            Ending::Done => "",
+            Ending::Failed => " (failed)",
+            Ending::Refused => " (refused)",
+            Ending::Unknown => " (unfinished)",
+        };
+        write!(f, "{}{verb}{ending} {}", if self.by_subagent { "subagent: " } else { "" }, object.trim_end())
+    }
+}

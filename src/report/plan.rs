@@ -1,0 +1,54 @@
+//! What a run would spend, in words.
+
+use super::text::{self, BOLD, YELLOW, count, one_line};
+use crate::run::Plan;
+
+/// As in `Plan: 4 new sessions, 2 judge calls; 10 reusable. About 240,000 tokens, $1.10 and 3m00s.`
+pub(crate) fn plan_line(plan: &Plan, max_cost_usd: Option<f64>) -> String {
+    let whole = |expected: f64| expected.round() as usize;
+    let mut line =
+        format!("Plan: {}{}", if plan.open_ended { "about " } else { "" }, count(whole(plan.sessions), "new session"));
+    for (expected, noun) in [(plan.judge_calls, "judge call"), (plan.canaries, "canary session")]
+        .into_iter()
+        .filter(|(expected, _)| *expected > 0.0)
+    {
+        line += &format!(", {}", count(whole(expected), noun));
+    }
+    line += &format!("; {} reusable.", plan.reusable);
+    if plan.billed() > 0 {
+        let tokens = plan
+            .usage
+            .tokens
+            .map_or("unknown tokens".to_owned(), |tokens| format!("{} tokens", text::number(Some(tokens))));
+        let cost = plan.usage.cost_usd.map_or("unknown cost".to_owned(), |cost| format!("${cost:.2}"));
+        let basis = if plan.guessed { "a guess, for lack of past sessions" } else { "from past sessions" };
+        line += &format!(" About {tokens}, {cost} and {} ({basis}).", text::seconds(Some(plan.usage.seconds)));
+    }
+    if !plan.hosts_without_cost.is_empty() && max_cost_usd.is_some() {
+        line += &format!(
+            " No cost is known on {}, so max_cost_usd does not limit it.",
+            one_line(&plan.hosts_without_cost.join(", "))
+        );
+    }
+    line
+}
+
+pub(crate) fn plan_table(plan: &Plan) -> String {
+    let mut rows = vec![["test", "new", "reusable", ""].map(|name| format!("{BOLD}{name}{BOLD:#}")).to_vec()];
+    for cell in &plan.cells {
+        let fault =
+            cell.fault.iter().map(|fault| format!("{YELLOW}cannot run{YELLOW:#}: {}", one_line(&fault.to_string())));
+        let both = ["skill", "instructions"].iter().all(|part| cell.differs_in.iter().any(|differs| differs == part));
+        let both = both.then(|| {
+            "the instructions and the skill both changed; `--isolate` adds the arm that tells them apart".to_owned()
+        });
+        let remarks: Vec<String> = fault
+            .chain(cell.stale.iter().map(|why| format!("stale: {why}")))
+            .chain(cell.notes.iter().map(|note| one_line(note)))
+            .chain(both)
+            .collect();
+        let needed = if cell.needed.fract() == 0.0 { cell.needed.to_string() } else { format!("~{:.1}", cell.needed) };
+        rows.push(vec![one_line(&cell.test), needed, cell.reusable.to_string(), remarks.join("; ")]);
+    }
+    text::columns(&rows, &[1, 2]).join("\n") + "\n"
+}

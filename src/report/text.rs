@@ -1,0 +1,120 @@
+//! Words and figures that every renderer spells the same way.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::grade::Status;
+use crate::run::{Record, Spend};
+use crate::stats::Tally;
+
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
+pub(super) const GREEN: Style = AnsiColor::Green.on_default();
+pub(super) const RED: Style = AnsiColor::Red.on_default();
+pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default();
+/// Stands for a figure that is not known, which is never shown as 0.
+pub(super) const UNKNOWN: &str = "–";
+
+/// Text from a user or an agent, with nothing left in it that a terminal would obey.
+pub(crate) fn plain(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match c {
+            '\n' | '\t' => shown.push(c),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
+                shown.extend(c.escape_unicode())
+            }
+            _ if c.is_control() => shown.extend(c.escape_default()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+pub(super) fn one_line(text: &str) -> String {
+    plain(text).replace(['\n', '\t'], " ")
+}
+
+/// Every line is indented, so that none can pass for skilltest's own, or for a command to a CI runner.
+pub(super) fn quoted(text: &str) -> String {
+    plain(text.trim_end()).lines().map(|line| format!("  │ {line}\n")).collect()
+}
+
+pub(super) fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn tally(tally: Tally) -> String {
+    format!("{}/{}", tally.passed, tally.runs)
+}
+
+pub(super) fn percent(share: Option<f64>) -> String {
+    share.map_or(UNKNOWN.to_owned(), |share| format!("{:.0}%", share * 100.0))
+}
+
+/// As in `12,400`.
+pub(super) fn number(number: Option<f64>) -> String {
+    let Some(number) = number else { return UNKNOWN.to_owned() };
+    let mut digits = format!("{:.0}", number.abs());
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    if number.round() < 0.0 { format!("-{digits}") } else { digits }
+}
+
+pub(super) fn signed(difference: f64) -> String {
+    format!("{}{}", if difference.round() < 0.0 { "" } else { "+" }, number(Some(difference)))
+}
+
+pub(super) fn seconds(seconds: Option<f64>) -> String {
+    match seconds {
+        None => UNKNOWN.to_owned(),
+        Some(seconds @ ..59.95) => format!("{seconds:.1}s"),
+        Some(seconds) => format!("{}m{:02}s", seconds.round() as u64 / 60, seconds.round() as u64 % 60),
+    }
+}
+
+/// As in `14 new sessions, 210,000 tokens, $1.20`.
+pub(crate) fn spend(spent: Spend) -> String {
+    let mut parts = vec![count(spent.sessions as usize, "new session")];
+    let figures = [
+        ("tokens", spent.without_tokens, format!("{} tokens", number(Some(spent.tokens as f64)))),
+        ("cost", spent.without_cost, format!("${:.2}", spent.cost_usd)),
+    ];
+    for (name, unknown, figure) in figures.into_iter().filter(|_| spent.sessions > 0) {
+        parts.push(match unknown {
+            0 => figure,
+            _ if unknown == spent.sessions => format!("{name} unknown"),
+            _ => format!("{figure} and {name} unknown for {unknown}"),
+        });
+    }
+    parts.join(", ")
+}
+
+pub(super) fn status(status: Status) -> (&'static str, Style) {
+    match status {
+        Status::Pass => ("PASS", GREEN),
+        Status::Fail => ("FAIL", RED),
+        Status::Error => ("ERROR", YELLOW),
+    }
+}
+
+pub(crate) fn status_line(record: &Record) -> String {
+    let (word, style) = status(record.status());
+    format!("{style}{word:>5}{style:#} [{:>7}] {}", seconds(Some(record.seconds)), one_line(&record.test))
+}
+
+/// Pads each column to its widest cell. Those that are `right` are aligned so; styles take no room.
+pub(super) fn columns(rows: &[Vec<String>], right: &[usize]) -> Vec<String> {
+    let width = |cell: &str| anstream::adapter::strip_str(cell).map(|text| text.chars().count()).sum::<usize>();
+    let count = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..count)
+        .map(|at| rows.iter().filter_map(|row| row.get(at)).map(|cell| width(cell)).max().unwrap_or(0))
+        .collect();
+    let pad = |(at, cell): (usize, &String)| {
+        let gap = " ".repeat(widths[at] - width(cell));
+        if right.contains(&at) { format!("{gap}{cell}") } else { format!("{cell}{gap}") }
+    };
+    rows.iter()
+        .map(|row| row.iter().enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned())
+        .collect()
+}
