@@ -14,6 +14,7 @@
 //!
 //! `skilltest init` writes that file and a first scenario. The README and the `docs` folder are the manual.
 
+mod author;
 mod grade;
 mod harness;
 mod host;
