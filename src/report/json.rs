@@ -30,6 +30,7 @@ impl Report<'_> {
                 "spent",
                 json!({"sessions": spent.sessions, "tokens": known(spent.without_tokens, json!(spent.tokens)), "cost_usd": known(spent.without_cost, json!(spent.cost_usd))}),
             ),
+            ("preface", json!(self.preface)),
             ("notes", json!(self.notes)),
             ("hosts", hosts.collect()),
         ];

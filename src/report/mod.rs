@@ -5,6 +5,7 @@ mod failure;
 mod json;
 mod plan;
 mod rerun;
+mod section;
 mod show;
 mod table;
 mod text;
@@ -16,6 +17,7 @@ pub(crate) use comparison::{Comparison, SuiteComparison};
 pub(crate) use failure::{failure, fault, problems};
 pub(crate) use plan::{plan_line, plan_table};
 pub(crate) use rerun::{Launcher, Rerun};
+pub(crate) use section::{Block, Section, sections};
 pub(crate) use show::show;
 pub(crate) use text::{plain, spend, status_line};
 
@@ -34,6 +36,8 @@ pub(crate) struct Report<'a> {
     spent: Spend,
     /// What a reader must know to read the rest rightly.
     pub(crate) notes: Vec<String>,
+    /// Shown before all else.
+    pub(crate) preface: Vec<Section>,
 }
 
 /// One cell.
@@ -68,8 +72,15 @@ impl<'a> Report<'a> {
             }
         }
         let rows: Vec<Row<'_>> = groups.into_values().flat_map(rows).collect();
-        let mut report =
-            Self { records, rerun, suites: comparison::across_suite(&rows), rows, spent, notes: Vec::new() };
+        let mut report = Self {
+            records,
+            rerun,
+            suites: comparison::across_suite(&rows),
+            rows,
+            spent,
+            notes: Vec::new(),
+            preface: Vec::new(),
+        };
         report.notes = report.caveats();
         report
     }

@@ -14,7 +14,7 @@ impl Report<'_> {
             .to_vec();
         let lines =
             text::columns(&[heading].into_iter().chain(self.rows.iter().map(cells)).collect::<Vec<_>>(), &[3, 4, 5, 6]);
-        let mut out = String::new();
+        let mut out = super::sections(&self.preface);
         for (row, line) in
             [None].into_iter().chain(self.rows.iter().map(Some)).zip(lines).filter(|_| !self.rows.is_empty())
         {
