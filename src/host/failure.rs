@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::RegexSet;
+use regex::bytes::RegexSet;
 
 use super::{Exit, Launch, evidence, lines};
 use crate::trace::{Cause, Fault};
@@ -10,33 +10,38 @@ use crate::trace::{Cause, Fault};
 const QUOTED_BYTES: usize = 2000;
 
 /// The first match wins: a used-up quota also arrives as a 429. A bare number could be a line in a stack trace.
-const SIGNS: [(Cause, &str); 4] = [
-    (
-        Cause::Quota,
-        r"insufficient.quota|(?:^|[^k\s])\s*\bquota (?:exceeded|exhausted)|exceeded your (?:current )?quota|usage.limit|hit your (?:\w+ )?limit|credit balance is too low|out of credits|payment required",
-    ),
-    (
-        Cause::RateLimit,
-        r"\brate.?limit(?:ed|s|_error|_exceeded)?\b|too many requests|(?:status|http|error|code)\W{1,3}429\b",
-    ),
-    (Cause::Overload, r"\boverloaded|service unavailable|\bat capacity|(?:status|http|error|code)\W{1,3}(?:503|529)\b"),
-    (
-        Cause::Login,
-        r"not (?:logged|signed) in|not authenticated|(?:please|run) \S*(?: \S+)?\s?\b(?:log ?in|sign in)\b|login (?:required|failed|expired)|(?:invalid|incorrect|missing|expired) (?:x-)?api.?key|authentication.(?:error|failed|required)|\bunauthorized\b|token (?:has |is )?(?:expired|revoked)|(?:status|http|error|code)\W{1,3}401\b",
-    ),
+#[rustfmt::skip]
+const SIGNS: [(Cause, &[&str]); 5] = [
+    (Cause::Crash, &["disk quota"]),
+    (Cause::Quota, &[
+        "insufficient.quota", "quota (exceeded|exhausted)", "exceeded your (current )?quota", "usage.limit",
+        r"hit your (\w+ )?limit", "credit balance is too low", "out of credits", "payment required",
+    ]),
+    (Cause::RateLimit, &[
+        r"\brate limit(ed|s)?\b", "rate.limit(ed|_error|_exceeded)", "too many requests", r"STATUS429\b",
+    ]),
+    (Cause::Overload, &[r"\boverloaded", "service unavailable", r"\bat capacity", r"STATUS(503|529)\b"]),
+    (Cause::Login, &[
+        "not (logged in|signed in|authenticated)", r"please (run .{0,20})?(log ?in|sign in)\b",
+        "login (required|failed|expired)", "(invalid|incorrect|missing|expired).(x-)?api.?key",
+        "authentication.(error|failed|required)", r"\bunauthorized\b", "token (has |is )?(expired|revoked)",
+        r"STATUS401\b",
+    ]),
 ];
 
 /// Login, quota, rate limit or overload, where an error's text plainly says so.
 pub(super) fn classify(text: &str) -> Option<Cause> {
     static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
-        RegexSet::new(SIGNS.map(|(_, pattern)| format!("(?i){pattern}"))).expect("the patterns are valid")
+        let pattern =
+            |signs: &[&str]| format!("(?i-u){}", signs.join("|").replace("STATUS", r"(status|http|error|code)\W{1,3}"));
+        RegexSet::new(SIGNS.map(|(_, signs)| pattern(signs))).expect("the patterns are valid")
     });
-    PATTERNS.matches(text).iter().next().map(|index| SIGNS[index].0)
+    PATTERNS.matches(text.as_bytes()).iter().next().map(|index| SIGNS[index].0).filter(|cause| *cause != Cause::Crash)
 }
 
 /// The fault of a host that exited badly. It quotes the end of stderr, or else `said`, the host's last words on stdout.
 pub(super) fn of_exit(launch: &Launch<'_>, exit: Exit, said: &str) -> Option<Fault> {
-    if !matches!(exit, Exit::Signal(_) | Exit::Code(..0 | 1..)) {
+    if exit == Exit::Code(0) || !matches!(exit, Exit::Signal(_) | Exit::Code(_)) {
         return None;
     }
     let stderr = lines::tail(&launch.evidence.join(evidence::STDERR), QUOTED_BYTES);
@@ -45,4 +50,32 @@ pub(super) fn of_exit(launch: &Launch<'_>, exit: Exit, said: &str) -> Option<Fau
     let cause = classify(&stderr).or_else(|| classify(said)).unwrap_or(Cause::Crash);
     let quoted = if stderr.is_empty() { said } else { &stderr };
     Some(Fault::new(cause, format!("the host {exit}\n{quoted}").trim_end()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_words_name_a_cause() {
+        let cases = [
+            ("Not logged in · Please run /login", Some(Cause::Login)),
+            ("unexpected status 401 Unauthorized", Some(Cause::Login)),
+            ("Invalid API key", Some(Cause::Login)),
+            ("429: You’ve hit your usage limit", Some(Cause::Quota)),
+            ("Quota exceeded", Some(Cause::Quota)),
+            ("error: quota exceeded", Some(Cause::Quota)),
+            ("exceeded retry limit, last status: 429", Some(Cause::RateLimit)),
+            (r#"{"type":"rate_limit_error"}"#, Some(Cause::RateLimit)),
+            ("API Error: 529", Some(Cause::Overload)),
+            ("write error: Disk quota exceeded", None),
+            ("File \"rate_limit.py\", line 429, in main", None),
+            ("at src/rate-limit/index.js:401", None),
+            ("could not run the log in full", None),
+            ("Segmentation fault", None),
+        ];
+        for (text, cause) in cases {
+            assert_eq!(classify(text), cause, "{text}");
+        }
+    }
 }

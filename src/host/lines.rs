@@ -134,3 +134,33 @@ pub(super) fn within_limits(trace: &Trace) -> Result<(), Fault> {
     trace.steps.iter().all(|step| budget.admit(&step.act));
     budget.finish(&trace.answer)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_the_same_wherever_the_stream_is_cut() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..2000 {
+            let bytes: Vec<u8> = (0..random.usize(..40)).map(|_| b"ab \r\n\xff"[random.usize(..6)]).collect();
+            let (mut splitter, mut lines) = (Splitter::default(), Vec::new());
+            let mut keep = |line: &[u8]| lines.push(line.to_vec());
+            bytes.chunks(random.usize(1..9)).for_each(|chunk| splitter.feed(chunk, &mut keep));
+            splitter.end_line(&mut keep);
+            let whole = bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+            assert_eq!(lines, whole.collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn unreadable_lines_are_counted_and_the_rest_are_read() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let long = "x".repeat(MAX_LINE_BYTES);
+        std::fs::write(&file, format!("{{\"n\":1}}\r\n\nlog\n{{\"n\":\"{long}\"}}\n{{\"n\":\n{{\"n\":2}}")).unwrap();
+        let mut numbers = Vec::new();
+        let skipped = json_lines(file.path(), |object| numbers.push(object["n"].clone()));
+        assert_eq!((skipped, numbers), (Ok(Skipped { too_long: 1, not_json: 2 }), vec![1.into(), 2.into()]));
+        assert_eq!(tail(file.path(), 8), "{\"n\":2}");
+    }
+}

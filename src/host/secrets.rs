@@ -144,3 +144,67 @@ impl Redactor<'_> {
         clean
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redacted(name: &str, value: &str, text: &str) -> String {
+        let clean = Secrets::among([(name, value)].into_iter(), Vec::new()).redact(text.as_bytes());
+        clean.map_or_else(|| text.to_owned(), |bytes| String::from_utf8(bytes).unwrap())
+    }
+
+    #[test]
+    fn credentials_are_told_from_settings() {
+        let secret = [
+            ("ANTHROPIC_API_KEY", "sk-dummy-0001"),
+            ("GH_TOKEN", "abcdefghijklmnopqrst"),
+            ("PGPASSWORD", "hunter2!x"),
+            ("npm_config__authToken", "npm_dummy01"),
+            ("AWS_SECRET_ACCESS_KEY", "/Dummy9K7MDENG/bPxRfiCY"),
+            ("MOCK_KEY", "dummy-0001"),
+        ];
+        for (name, value) in secret {
+            assert_eq!(redacted(name, value, &format!("<{value}>")), "<[redacted]>", "{name}");
+        }
+        let ordinary = [
+            ("USE_AUTH_TOKEN", "true"),
+            ("API_KEY", "x1"),
+            ("DB_PASSWORD", "postgres"),
+            ("MAX_TOKENS", "100000000"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "/usr/Keys/key1.json"),
+            ("SSH_AUTH_SOCK", "agent.12345"),
+            ("TOKEN_URL", "https://example.com/token"),
+            ("SORT_KEY", "created_at"),
+            ("GIT_AUTHOR_EMAIL", "someone1@example.com"),
+            ("REMOTE", "ssh://git@example.com/repository"),
+        ];
+        for (name, value) in ordinary {
+            assert_eq!(redacted(name, value, value), value, "{name}");
+        }
+        let url = "http://me:p4ss@word@proxy.test:8080/a@b";
+        assert_eq!(redacted("HTTPS_PROXY", url, url), "http://me:[redacted]@proxy.test:8080/a@b");
+    }
+
+    #[test]
+    fn json_spellings_are_redacted() {
+        let spelled = r#"a"b/é&12 a\"b/é&12 a\\\"b/é&12 a\"b\/é&12 a\"b/\u00e9&12 a\"b/é\u002612"#;
+        assert_eq!(redacted("TOKEN", "a\"b/é&12", spelled), ["[redacted]"; 6].join(" "));
+    }
+
+    #[test]
+    fn a_stream_is_redacted_the_same_wherever_it_is_cut() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let secrets = Secrets(["abc-123", "abc-123-long", "123-xyz"].map(str::to_owned).to_vec());
+        let parts: [&[u8]; 8] = [b"abc-123", b"-long", b"-xyz", b"abc", b"-123", b"\xff", b"\n", b"123"];
+        for _ in 0..2000 {
+            let bytes: Vec<u8> = (0..random.usize(..12)).flat_map(|_| parts[random.usize(..8)]).copied().collect();
+            let mut redactor = secrets.redactor();
+            let mut clean: Vec<u8> =
+                bytes.chunks(random.usize(1..20)).flat_map(|it| redactor.pass(it, false)).collect();
+            clean.extend(redactor.pass(&[], true));
+            assert_eq!(secrets.redact(&clean), None);
+            assert_eq!(clean, secrets.redact(&bytes).unwrap_or(bytes));
+        }
+    }
+}
