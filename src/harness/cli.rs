@@ -36,6 +36,12 @@ enum Command {
     List(Choice),
     /// Say what `run` would spend, and why stored sessions are stale
     Plan(Choice),
+    /// Find broken scenarios, and those that prove little. Free
+    Lint {
+        /// Only the files of tests whose names contain one of these
+        #[arg(value_name = "FILTER")]
+        filters: Vec<String>,
+    },
     /// Show one session as readable steps
     Show {
         /// A test of the latest run, or an evidence folder
@@ -123,6 +129,7 @@ pub(super) fn main() -> Result<Status, Stop> {
         Command::Run { choice, yes } => choice.open()?.run(&choice, yes)?,
         Command::List(choice) => choice.open()?.list(&choice)?,
         Command::Plan(choice) => choice.open()?.plan(&choice)?,
+        Command::Lint { filters } => open(Options::default())?.lint(filters)?,
         Command::Show { test, session } => open(Options::default())?.show(&test, session)?,
         Command::Report(args) => open(Options { out: args.out.clone(), ..Options::default() })?.report(&args)?,
         Command::Record(args) => super::commands::record(&args)?,

@@ -1,6 +1,7 @@
 //! The two ways in, libtest-mimic and the command line, over the same run.
 
 mod args;
+mod authoring;
 mod cli;
 mod commands;
 mod libtest;

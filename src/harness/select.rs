@@ -79,6 +79,10 @@ impl Context {
 }
 
 impl Selection {
+    pub(super) fn of(filters: Vec<String>) -> Self {
+        Self { filters, ..Self::default() }
+    }
+
     pub(super) fn filter(&self, tests: &mut Vec<Test>) {
         if !self.filters.is_empty() {
             // A shell completes a scenario's path, so that is taken for its name.

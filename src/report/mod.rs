@@ -19,7 +19,7 @@ pub(crate) use plan::{plan_line, plan_table};
 pub(crate) use rerun::{Launcher, Rerun};
 pub(crate) use section::{Block, Section, sections};
 pub(crate) use show::show;
-pub(crate) use text::{plain, spend, status_line};
+pub(crate) use text::{count, plain, spend, status_line};
 
 use crate::grade::Status;
 use crate::run::{ArmRecord, CellRecord, Finding, Record, Records, SessionRecord, Spend};

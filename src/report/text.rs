@@ -39,7 +39,7 @@ pub(super) fn quoted(text: &str) -> String {
     plain(text.trim_end()).lines().map(|line| format!("  │ {line}\n")).collect()
 }
 
-pub(super) fn count(count: usize, noun: &str) -> String {
+pub(crate) fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
