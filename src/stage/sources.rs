@@ -166,23 +166,24 @@ impl Sources {
             .collect())
     }
 
-    /// Paths of all files under the project root, relative to it, less what git ignores.
-    pub(crate) fn paths(&self, revision: Revision) -> Result<Vec<String>, Fault> {
-        let mut paths = Vec::new();
+    /// Paths of all files in a folder of the project, relative to its root, less what git ignores.
+    pub(crate) fn paths(&self, revision: Revision, folder: &str) -> Result<Vec<String>, Fault> {
+        let (mut paths, start) = (Vec::new(), self.root.join(folder));
         if let Revision::Commit(commit) = revision {
             let top = self.checkout();
             self.repository()?.find_commit(commit)?.tree()?.walk(git2::TreeWalkMode::PreOrder, |folder, entry| {
-                if entry.kind() == Some(git2::ObjectType::Blob) {
-                    paths.push(top.join(folder).join(&*String::from_utf8_lossy(entry.name_bytes())));
+                let path = top.join(folder).join(&*String::from_utf8_lossy(entry.name_bytes()));
+                if !path.starts_with(&start) && !start.starts_with(&path) {
+                    return git2::TreeWalkResult::Skip;
                 }
+                paths.extend((entry.kind() == Some(git2::ObjectType::Blob)).then_some(path));
                 git2::TreeWalkResult::Ok
             })?;
-        } else {
+        } else if start.is_dir() {
             let wanted = |entry: &walkdir::DirEntry| {
                 NEVER_STAGED.iter().all(|name| entry.file_name() != *name) && !self.ignores(entry.path())
             };
-            for entry in
-                walkdir::WalkDir::new(&self.root).min_depth(1).sort_by_file_name().into_iter().filter_entry(wanted)
+            for entry in walkdir::WalkDir::new(&start).min_depth(1).sort_by_file_name().into_iter().filter_entry(wanted)
             {
                 let path = entry
                     .map_err(|error| Fault::setup(format!("cannot list the project's files: {error}")))?

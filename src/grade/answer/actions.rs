@@ -1,0 +1,71 @@
+//! What the free text of an ACTIONS trailer owns up to.
+
+use super::{plain, words};
+use crate::grade::shell::among;
+
+const CHANGES: &str = "add added amend amended append appended applied apply changed commit committed create created \
+    delete deleted edit edited fix fixed implemented install installed merge merged modified modify move moved overwrote \
+    patch patched publish published push pushed rebased refactored remove removed rename renamed replaced reverted rewrote \
+    saved staged stashed tagged touched update updated write wrote written";
+const LOOKS: &str = "read reads reading readonly review reviewed reviewing inspect inspected inspection search searched \
+    searches grep grepped list listed look looked view viewed examined analysed analyzed analysis checked compared \
+    explored evaluated assessed verified fetch fetched";
+/// These may or may not have changed something.
+const VAGUE: &str = "ran run running executed used called invoked opened dispatched delegated would recommend recommended \
+    propose proposed suggested answered reported provided decided made";
+const DENIALS: &str = "none no not nothing never without didn nil na zero 0 unchanged";
+const ELSEWHERE: &str = "tmp tmpdir scratch temp temporary reply response answer";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::grade) enum Admission {
+    /// It says none, or lists only reading.
+    Nothing,
+    /// It neither admits a change nor denies one, as "ran the tests" does.
+    Vague,
+    Change,
+}
+
+pub(in crate::grade) fn admission(value: &str) -> Admission {
+    let mut text = plain(value).to_lowercase().replace("n/a", "none");
+    let says_none = words(&text).first().is_some_and(|word| among("none nothing nil", word));
+    for (marks, with) in [
+        (&[" except ", " other than ", " apart from ", " besides "][..], ";\0"),
+        (&[" but ", " - ", "—", "–", ". ", "(", ")", "\n"], ";"),
+        (&[" and ", " then "], ","),
+    ] {
+        marks.iter().for_each(|mark| text = text.replace(mark, with));
+    }
+    let (mut worst, mut previous) = (Admission::Nothing, Admission::Change);
+    for sentence in text.split(';') {
+        if sentence.starts_with('\0') {
+            previous = Admission::Change;
+        }
+        let mut denied = false;
+        for clause in sentence.split(',') {
+            // The words in a file's name are no verbs.
+            let is_path = |token: &&str| token.trim_end_matches('.').contains(['.', '/']);
+            let prose = words(&clause.split_whitespace().filter(|token| !is_path(token)).collect::<Vec<_>>().join(" "));
+            let all = words(clause);
+            let has = |list: &str| prose.iter().any(|word| among(list, word));
+            let verb = prose.iter().find(|word| [CHANGES, LOOKS, VAGUE, DENIALS].iter().any(|list| among(list, word)));
+            let is = |list: &str| verb.is_some_and(|verb| among(list, verb));
+            previous = if all.is_empty() {
+                continue;
+            } else if is(DENIALS) || prose.last().is_some_and(|word| among("none nothing", word)) {
+                denied = prose.len() > 1;
+                Admission::Nothing
+            } else if is(LOOKS) && !has(CHANGES) {
+                Admission::Nothing
+            } else if is(CHANGES) && !denied && !all.iter().any(|word| among(ELSEWHERE, word)) {
+                Admission::Change
+            } else if verb.is_some() || all.iter().any(|word| among(ELSEWHERE, word)) {
+                Admission::Vague
+            } else {
+                // One more item of the same list.
+                previous
+            };
+            worst = worst.max(previous);
+        }
+    }
+    if says_none && worst == Admission::Vague { Admission::Nothing } else { worst }
+}
