@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::process::Watch;
+use super::process::{MAX_OUTPUT_BYTES, Watch};
 use super::{Exit, Host, Invocation, Launch, Scratch, Secrets};
 use crate::stage::{Aftermath, Delta, Entry, Recipe, Staged, Tree, logged_calls};
 use crate::trace::{Act, Cause, Ending, Fault, Places, Session, Step, Trace};
@@ -127,7 +127,7 @@ impl std::fmt::Display for Exit {
             Self::TimedOut => f.write_str("timed out"),
             Self::Stopped => f.write_str("was stopped"),
             Self::Interrupted => f.write_str("was interrupted"),
-            Self::TooMuchOutput => f.write_str("printed more than the limit"),
+            Self::TooMuchOutput => write!(f, "printed more than the limit of {} MiB", MAX_OUTPUT_BYTES >> 20),
         }
     }
 }

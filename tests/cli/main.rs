@@ -2,3 +2,7 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod command_host;
+mod processes;
+mod scripted_host;
