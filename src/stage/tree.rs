@@ -293,3 +293,35 @@ impl Delta {
         Some(delta)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_tree(random: &mut fastrand::Rng) -> Tree {
+        let entry = |random: &mut fastrand::Rng| {
+            let path = format!("{}{} é\n", ["", "a/", "a/b/"][random.usize(..3)], random.u8(..4));
+            match KINDS[random.usize(1..KINDS.len())].unwrap() {
+                Kind::EmptyFolder => (path, Entry::new(Kind::EmptyFolder, "")),
+                Kind::Link => (path, Entry::new(Kind::Link, "../target")),
+                kind => (path, Entry::new(kind, (0..random.usize(..5)).map(|_| random.u8(..)).collect::<Vec<_>>())),
+            }
+        };
+        (0..random.usize(..8)).map(|_| entry(random)).collect()
+    }
+
+    #[test]
+    fn a_stored_delta_restores_the_tree_on_disk() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..100 {
+            let (mut tree, after) = (random_tree(&mut random), random_tree(&mut random));
+            let stored = tree.delta(&after).to_bytes();
+            assert!(stored.is_empty() || Delta::from_bytes(&stored[..stored.len() - 1]).is_none());
+            tree.apply(&Delta::from_bytes(&stored).unwrap());
+            let folder = tempfile::tempdir().unwrap();
+            tree.write(folder.path()).unwrap();
+            let read = Tree::read(folder.path(), Allowance::input(), &Tree::default(), |_| true).unwrap();
+            assert_eq!(read.digest(), after.digest());
+        }
+    }
+}

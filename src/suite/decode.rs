@@ -285,3 +285,55 @@ impl<'de> de::MapAccess<'de> for Shaped<'_, 'de> {
         seed.deserialize(self.node)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use indexmap::IndexMap;
+
+    use super::*;
+    use crate::suite::file::Written;
+
+    #[test]
+    fn every_plain_scalar_keeps_its_spelling_and_its_line() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let spellings =
+            ["no", "1.10", "0123456", "1e3", "0x1F", "null", "~", "True", "1_000", ".inf", "2027-01-02", "é"];
+        for _ in 0..200 {
+            let words: Vec<&str> =
+                (0..random.usize(1..6)).map(|_| spellings[random.usize(..spellings.len())]).collect();
+            let (start, newline) = (["", "\u{feff}"][random.usize(..2)], ["\n", "\r\n"][random.usize(..2)]);
+            let items: String = words.iter().map(|word| format!("  - {word}{newline}")).collect();
+            let source = Source::new("f", &format!("{start}list:{newline}{items}"));
+            assert_eq!(decode::<IndexMap<String, Vec<String>>>(&source).unwrap().0["list"], words);
+            let at = random.usize(..words.len());
+            assert_eq!(Origin::of(&source).at("list").at(at).locate().line, at + 2);
+        }
+    }
+
+    #[test]
+    fn a_mangled_scenario_decodes_or_has_a_problem_on_one_of_its_lines() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let clean = "task: x\narms:\n  a: &a { model: { claude: m } }\n  b: *a\nexpect:\n  - not: { says: [a, b] }\n  - delegates: [{ agent: r }]\nscript: [say: é]\n";
+        let noise: Vec<char> = "{}[]:-&*!|>'\"#,? \t\né".chars().collect();
+        let mut refused = 0;
+        for _ in 0..1500 {
+            let mut text: Vec<char> = clean.chars().collect();
+            for _ in 0..random.usize(1..4) {
+                let at = random.usize(..text.len());
+                text[at] = noise[random.usize(..noise.len())];
+            }
+            let text = String::from_iter(text);
+            if let Err(problems) = decode::<Written>(&Source::new("f", &text)) {
+                refused += 1;
+                assert!(
+                    !problems.is_empty()
+                        && problems
+                            .iter()
+                            .all(|problem| (1..=text.lines().count() + 2).contains(&problem.location.line)),
+                    "{text}"
+                );
+            }
+        }
+        assert!((500..1500).contains(&refused), "{refused}");
+    }
+}

@@ -1,8 +1,14 @@
 //! The binary, end to end, on throwaway projects with the scripted host and `command` hosts.
 
+mod changed;
+mod scenarios;
+mod spend;
+mod staging;
+mod store;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod command_host;
 mod processes;
 mod scripted_host;
+mod verdicts;

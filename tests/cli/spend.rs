@@ -1,0 +1,168 @@
+//! Consent, the plan, the caps, and errors that must not be paid for again and again.
+
+use crate::support::Project;
+
+const ANSWER: &str = r#"echo '{"type":"usage","input":900,"cached":100,"output":50,"cost_usd":0.4}'; echo '{"type":"answer","text":"done"}'"#;
+
+fn project(agent: &str, runs: u32) -> Project {
+    let project = Project::with_agent("events", agent);
+    project.write(
+        "evals/s.yaml",
+        &format!("task: Go.\nruns: {runs}\narms: {{ only: }}\nexpect: [says: done]\nscript: [say: done]\n"),
+    );
+    project
+}
+
+fn fails_with(cause: &str) -> String {
+    format!(r#"echo '{{"type":"error","cause":"{cause}","message":"no"}}'; exit 1"#)
+}
+
+#[test]
+fn only_a_named_host_is_spent_on() {
+    let project = project(ANSWER, 1);
+    project.skilltest("run").exits(0).says("Not run: agent").says("say nothing about a skill");
+    project.skilltest("plan --hosts agent").exits(0);
+    project.skilltest("list --hosts agent").exits(0);
+    assert_eq!((project.sessions(), project.cell("s::scripted::only")["tokens"].is_null()), (0, true));
+    project.skilltest("run --hosts agent").exits(0).omits("scripted").says("Spent 1 new session, 1,050 tokens, $0.40");
+    assert_eq!(
+        project.cell("s::agent::only")["tokens"],
+        serde_json::json!({"input": 900, "cached": 100, "output": 50, "total": 1050})
+    );
+}
+
+#[test]
+fn a_named_host_that_is_missing_is_an_error() {
+    let project = project(ANSWER, 1);
+    project
+        .write(".config/skilltest.yaml", "hosts: { agent: { command: [no-such-agent] } }\n")
+        .skilltest("run --hosts agent")
+        .exits(2)
+        .says("no-such-agent");
+    assert_eq!(project.counts("s::agent::only"), [0, 0, 1]);
+}
+
+#[test]
+fn the_judges_host_must_be_named_before_anything_is_spent() {
+    let project = project(ANSWER, 1);
+    project.append(".config/skilltest.yaml", "  critic: { command: [./agent.sh] }\njudge: { host: critic }\n");
+    project
+        .write("evals/s.yaml", "task: Go.\nexpect: [judge: Is polite.]\n")
+        .skilltest("run --hosts agent")
+        .exits(2)
+        .says("add `critic`");
+    project.skilltest("plan ::agent:: --hosts agent,critic").exits(0).says("1 new session, 1 judge call");
+    assert_eq!(project.sessions(), 0);
+}
+
+#[test]
+fn the_plan_guesses_until_there_are_past_sessions() {
+    let project = project(ANSWER, 2);
+    project.skilltest("plan --hosts agent").exits(0).says("2 new sessions; 0 reusable").says("a guess");
+    project.skilltest("run --hosts agent").exits(0).says("Plan: 2 new sessions");
+    project
+        .skilltest("plan --hosts agent --runs 5")
+        .exits(0)
+        .says("3 new sessions; 2 reusable. About 3,150 tokens, $1.20")
+        .says("from past sessions");
+}
+
+#[test]
+fn a_run_over_the_cap_is_refused_before_any_spend() {
+    let project = project(ANSWER, 41);
+    project
+        .skilltest("run --hosts agent --yes")
+        .exits(2)
+        .says("expects to need 41 new sessions")
+        .says("--max-sessions 41");
+    project.append(".config/skilltest.yaml", "max_sessions: 2\n").skilltest("run --hosts agent --runs 3").exits(2);
+    assert_eq!(project.sessions(), 0);
+    project.skilltest("run --hosts agent --runs 3 --max-sessions 3").exits(0);
+    project.skilltest("run --hosts agent --runs 5").exits(0);
+    project.skilltest("run --hosts agent --runs 7 --max-cost-usd 0.5").exits(2).says("expects to cost $0.80");
+    assert_eq!(project.sessions(), 5);
+}
+
+#[test]
+fn the_cost_cap_stops_a_run_whose_cost_was_not_known() {
+    let project = project(ANSWER, 9);
+    project.skilltest("run --hosts agent --max-cost-usd 1 --jobs 1").exits(2).says("has cost $1.20");
+    assert_eq!((project.sessions(), project.counts("s::agent::only")), (3, [3, 0, 6]));
+    let silent = self::project(r#"echo '{"type":"answer","text":"done"}'"#, 1);
+    silent.skilltest("run --hosts agent --max-cost-usd 1").exits(0).says("max_cost_usd could not count 1");
+}
+
+#[test]
+fn after_a_login_or_quota_error_nothing_more_starts_on_that_host() {
+    for (cause, name) in [("login", "login failed"), ("quota", "quota used up")] {
+        let project = project(&fails_with(cause), 6);
+        project
+            .skilltest("run --hosts agent --jobs 1")
+            .exits(2)
+            .says(name)
+            .says("not started, after an earlier session");
+        assert_eq!((project.sessions(), project.counts("s::agent::only")), (1, [0, 0, 6]));
+    }
+}
+
+#[test]
+fn a_rate_limit_is_retried_within_the_cap() {
+    let project = project("", 1);
+    project.append(
+        "agent.sh",
+        &format!(
+            "[ $(wc -c < {}) -gt 2 ] || {{ {}; }}\n{ANSWER}\n",
+            project.outside("sessions").display(),
+            fails_with("rate_limit")
+        ),
+    );
+    project.skilltest("run --hosts agent --max-sessions 1").exits(2).says("rate limit");
+    project.skilltest("run --hosts agent").exits(0).says("Spent 2 new sessions");
+    assert_eq!((project.sessions(), project.counts("s::agent::only")), (3, [1, 0, 0]));
+}
+
+#[test]
+fn retries_are_bounded_and_a_timeout_gets_none() {
+    let overloaded = project(&fails_with("overload"), 1);
+    overloaded.skilltest("run --hosts agent").exits(2).says("provider overloaded");
+    assert_eq!(overloaded.sessions(), 3);
+    let hanging = project("sleep 60", 1);
+    hanging
+        .write("evals/s.yaml", "task: Go.\ntimeout: 2s\nexpect: [not: { says: x }]\n")
+        .skilltest("run --hosts agent")
+        .exits(2)
+        .says("timeout");
+    assert_eq!(hanging.sessions(), 1, "the two identical arms share the one error");
+}
+
+#[test]
+fn errors_stay_out_of_the_pass_rate() {
+    let project = project("", 10);
+    project.append(
+        "agent.sh",
+        &format!("[ $(wc -c < {}) -le 6 ] || exit 1\n{ANSWER}\n", project.outside("sessions").display()),
+    );
+    project.skilltest("run --hosts agent --jobs 1").exits(2).says("6/6").says("4 errors");
+    assert_eq!(project.cell("s::agent::only")["tokens"]["total"], 6300);
+}
+
+#[test]
+fn a_hosts_concurrency_is_both_kept_and_used() {
+    let project = project("", 6);
+    let running = project.outside("running");
+    // Each waits for a second one to start, so the run ends only if two do run at once.
+    let wait = format!("while [ $(wc -c < {}) -lt 2 ]; do sleep 0.02; done", project.outside("sessions").display());
+    project.append(
+        "agent.sh",
+        &format!(
+            "mkdir -p {0}; touch {0}/$$; {wait}; sleep 0.1; ls {0} | wc -l >> {0}.log; rm {0}/$$\n{ANSWER}\n",
+            running.display()
+        ),
+    );
+    project.write(
+        ".config/skilltest.yaml",
+        "hosts: { agent: { command: [./agent.sh], output: events, concurrency: 2 } }\n",
+    );
+    project.append("evals/s.yaml", "timeout: 20s\n").skilltest("run --hosts agent").exits(0);
+    assert_eq!(project.read(running.with_extension("log")).split_whitespace().max(), Some("2"));
+}
