@@ -1,6 +1,7 @@
 //! The binary, end to end, on throwaway projects with the scripted host and `command` hosts.
 
 mod changed;
+mod project;
 mod scenarios;
 mod spend;
 mod staging;
