@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::{RunId, Store, file_name, to_json, try_lock, wait_for};
 use crate::trace::Fault;
 
+pub(super) const LEDGER: &str = "ledger.json";
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Ledger {
     /// Billed sessions that were started. A killed one stays counted.
@@ -30,7 +32,7 @@ fn open(path: &Path) -> io::Result<File> {
 impl Store {
     /// Reads and changes the run's ledger as one step.
     pub(crate) fn ledger<T>(&self, run: &RunId, change: impl FnOnce(&mut Ledger) -> T) -> Result<T, Fault> {
-        let path = self.make(&run.folder())?.join("ledger.json");
+        let path = self.make(&run.folder())?.join(LEDGER);
         let update = || {
             let (mut file, mut old) = (open(&path)?, Vec::new());
             file.lock()?;

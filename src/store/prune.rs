@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::entries::{Listed, SESSIONS, Slot, list};
-use super::journal::RUNS;
+use super::journal::{RECORDS, RUNS};
+use super::ledger::LEDGER;
 use super::{RunId, Store};
 use crate::trace::Fault;
 
@@ -62,7 +63,9 @@ impl Store {
         for run in
             children(&self.folder.join(RUNS)).filter(|run| latest.is_none_or(|latest| !run.ends_with(latest.as_str())))
         {
-            if children(&run).all(is_old) {
+            // The store may have been pointed at a folder where the user has `runs` of their own.
+            let is_ours = [RECORDS, LEDGER].iter().any(|file| run.join(file).exists());
+            if is_ours && children(&run).all(is_old) {
                 pruned.bytes += remove(&run)?;
                 pruned.runs += 1;
             }
