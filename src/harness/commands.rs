@@ -84,7 +84,7 @@ impl Context {
 
         let runner = Arc::clone(&self.runner);
         let spent = move |_: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
-            drop(out.write_str(&report::spend(runner.spent())))
+            let _ = out.write_str(&report::spend(runner.spent()));
         };
         let style = ProgressStyle::with_template("{spinner} [{elapsed:>3}] {pos}/{len} tests, {spent}")
             .expect("the template is valid")

@@ -138,7 +138,10 @@ impl Sources {
         });
         let default =
             declared.as_deref().into_iter().chain(["main", "master", "trunk"]).find(|branch| !tips(branch).is_empty());
-        if default.is_some_and(|branch| head.name_bytes() == format!("refs/heads/{branch}").as_bytes()) {
+        let is_only_branch = head.is_branch() && repository.branches(None)?.count() == 1;
+        if is_only_branch
+            || default.is_some_and(|branch| head.name_bytes() == format!("refs/heads/{branch}").as_bytes())
+        {
             return Ok(commit);
         }
         // The local branch and the remote one may each be behind the other; the nearer fork point is the base.

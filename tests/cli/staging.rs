@@ -53,6 +53,9 @@ fn the_base_is_the_merge_base_with_the_default_branch() {
     assert_eq!(project.cell("s::agent::baseline")["commit"], fork.as_str());
     project.skilltest("run --hosts agent --base main").exits(0);
     assert!(answer(&project, "baseline").contains("Later on main"));
+    project.git("branch -D main");
+    project.skilltest("run --hosts agent").exits(0);
+    assert_eq!(project.cell("s::agent::baseline")["commit"], project.git("rev-parse HEAD").as_str(), "a lone branch");
 }
 
 #[test]
@@ -72,9 +75,9 @@ fn an_unknown_ref_says_how_to_fetch_it() {
         .write("evals/s.yaml", &format!("{SCENARIO}arms: {{ baseline: {{ ref: {old} }} }}\n"))
         .commit()
         .git("checkout -q -b topic");
-    origin.write("evals/t.yaml", SCENARIO).commit();
+    origin.write("evals/t.yaml", SCENARIO).commit().git("checkout -q main");
     let clone = origin.outside("clone");
-    origin.git(&format!("clone -q --depth 1 file://{} {}", origin.root().display(), clone.display()));
+    origin.git(&format!("clone -q --depth 1 -b topic file://{} {}", origin.root().display(), clone.display()));
     let ran = origin.exec(origin.command("run --hosts agent --arm baseline").current_dir(clone)).exits(2);
     ran.says(&format!("unknown git ref `{old}`")).says("git fetch --unshallow").says("cannot find the base");
     assert_eq!(origin.sessions(), 0);
@@ -162,7 +165,8 @@ fn what_would_spoil_a_session_stops_it_before_any_spend() {
 
 #[test]
 fn scenario_files_stay_out_of_a_fixture_that_holds_them() {
-    let project = Project::with_agent("text", "echo files:; grep -rl SECRET42 .; git grep -l SECRET42 HEAD; ls");
+    let project =
+        Project::with_agent("text", "echo files:; grep -rl 'SECRET4[2]' .; git grep -l 'SECRET4[2]' HEAD; ls");
     project
         .write("skills/demo/evals/evals.json", "SECRET42")
         .write("evals/s.yaml", &format!("{SCENARIO}fixture: .\nwhy: SECRET42\n"));
