@@ -57,17 +57,18 @@ fn live(project: &Project, args: &str) -> Ran {
     project.exec(cargo(project, args).env("SKILLTEST_HOSTS", "agent"))
 }
 
+/// Nextest reports on stderr and a test binary on stdout. What cargo says while it builds is left out.
 fn assert_output(name: &str, ran: &Ran) {
+    let output = if ran.stdout.is_empty() { &ran.stderr } else { &ran.stdout };
     let filters = vec![
-        (r"(?m)^ *(Compiling|Finished|Blocking|Locking|Adding|Running|Nextest run ID) .*\n", ""),
+        (r"(?s)\A.*Nextest run ID [^\n]*\n", ""),
         (r"\[ *\d+\.\d+s\]", "[TIME]"),
         (r" +\d+\.\d+s", " TIME"),
         (r"sessions/\S+", "sessions/ENTRY"),
         (r"commit [0-9a-f]{10}", "commit HASH"),
-        (r"(?m)^ *process didn't exit.*\n", ""),
         (r"(?m) +$", ""),
     ];
-    insta::with_settings!({ filters => filters, omit_expression => true }, { insta::assert_snapshot!(name, ran.text()) });
+    insta::with_settings!({ filters => filters, omit_expression => true }, { insta::assert_snapshot!(name, output) });
 }
 
 #[test]

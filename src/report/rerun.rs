@@ -58,16 +58,11 @@ impl Rerun {
                 let exactly = |name: &str| {
                     format!("test(={})", name.replace('\\', r"\\").replace(')', r"\)").replace(',', r"\,"))
                 };
-                // Under nextest the verdict is printed by the file's summary test.
-                let summary = runs
-                    .map(|_| test.split("::").next().unwrap_or(test))
-                    .map(|scenario| scenario.rsplit_once('#').map_or(scenario, |(file, _)| file));
-                let summary =
-                    summary.map(|file| format!(" | {}", exactly(&format!("{file}::summary")))).unwrap_or_default();
-                format!(
-                    "{variables}cargo nextest run -E '{}'",
-                    format!("{}{summary}", exactly(test)).replace('\'', r"'\''")
-                )
+                // The file's summary test is what prints the verdict and writes the reports.
+                let scenario = test.split("::").next().unwrap_or(test);
+                let file = scenario.rsplit_once('#').map_or(scenario, |(file, _)| file);
+                let filter = format!("{} | {}", exactly(test), exactly(&format!("{file}::summary")));
+                format!("{variables}cargo nextest run -E '{}'", filter.replace('\'', r"'\''"))
             }
         }
     }

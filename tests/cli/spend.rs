@@ -166,3 +166,46 @@ fn a_hosts_concurrency_is_both_kept_and_used() {
     project.append("evals/s.yaml", "timeout: 20s\n").skilltest("run --hosts agent").exits(0);
     assert_eq!(project.read(running.with_extension("log")).split_whitespace().max(), Some("2"));
 }
+
+/// Runs the binary on a terminal of its own, types `reply`, and gives all that the terminal showed.
+fn on_a_terminal(project: &Project, args: &str, reply: &str) -> String {
+    use std::io::{Read, Write};
+    use std::os::fd::FromRawFd;
+    let (mut ours, mut theirs) = (0, 0);
+    let mut size = libc::winsize { ws_row: 40, ws_col: 160, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: openpty fills in two descriptors that nothing else owns.
+    let [mut ours, theirs] = unsafe {
+        assert_eq!(libc::openpty(&mut ours, &mut theirs, std::ptr::null_mut(), std::ptr::null_mut(), &raw mut size), 0);
+        // A clone is closed on exec, so no other test's child holds the terminal open.
+        [ours, theirs].map(|descriptor| std::fs::File::from_raw_fd(descriptor).try_clone().unwrap())
+    };
+    let terminal = || theirs.try_clone().unwrap();
+    let mut run = project
+        .command(args)
+        .env("TERM", "xterm")
+        .stdin(terminal())
+        .stdout(terminal())
+        .stderr(terminal())
+        .spawn()
+        .unwrap();
+    drop(theirs);
+    ours.write_all(reply.as_bytes()).unwrap();
+    let mut shown = Vec::new();
+    // Linux ends a terminal's output with an error.
+    let _ = ours.read_to_end(&mut shown);
+    run.wait().unwrap();
+    String::from_utf8_lossy(&shown).into_owned()
+}
+
+#[test]
+fn a_terminal_is_asked_first_and_sees_the_spend_as_it_runs() {
+    let project = project(&format!("sleep 0.5; {ANSWER}"), 2);
+    let declined = on_a_terminal(&project, "run --hosts agent", "\n");
+    assert!(declined.contains("Go on?") && project.sessions() == 0, "{declined}");
+    let accepted = on_a_terminal(&project, "run --hosts agent --jobs 1", "y\n");
+    assert!(accepted.contains("0/1 tests, 1 new session, 1,050 tokens, $0.40"), "{accepted}");
+    for args in ["run --hosts agent", "run --hosts agent --runs 3 --yes"] {
+        assert!(!on_a_terminal(&project, args, "\n").contains("Go on?"), "{args}");
+    }
+    assert_eq!(project.sessions(), 3);
+}
