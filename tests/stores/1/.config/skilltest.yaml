@@ -1,0 +1,3 @@
+hosts:
+  agent: { command: [./agent.sh], output: events }
+store: store
