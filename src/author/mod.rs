@@ -5,3 +5,4 @@ mod save;
 
 pub(crate) use lint::{Findings, lint};
 pub(crate) use save::{save_new, to_yaml};
+pub(crate) mod improve;

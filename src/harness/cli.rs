@@ -54,6 +54,8 @@ enum Command {
     Report(ReportArgs),
     /// Enter a result that was obtained elsewhere
     Record(RecordArgs),
+    /// Review and rewrite a skill, and recommend a rewrite only if it measures better
+    Improve(super::improve::ImproveArgs),
     /// Remove expired sessions, old errors and old runs from the store
     Prune {
         /// Remove sessions older than this, as in `2d`; `0s` removes all [default: the `reuse_for` setting]
@@ -133,6 +135,7 @@ pub(super) fn main() -> Result<Status, Stop> {
         Command::Show { test, session } => open(Options::default())?.show(&test, session)?,
         Command::Report(args) => open(Options { out: args.out.clone(), ..Options::default() })?.report(&args)?,
         Command::Record(args) => super::commands::record(&args)?,
+        Command::Improve(args) => super::improve::improve(&args)?,
         Command::Prune { older_than } => open(Options::default())?.prune(older_than)?,
         Command::Schema { of } => {
             let schema = match of {

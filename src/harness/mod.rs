@@ -4,6 +4,7 @@ mod args;
 mod authoring;
 mod cli;
 mod commands;
+mod improve;
 mod libtest;
 mod select;
 mod summary;

@@ -6,11 +6,21 @@ use crate::run::Plan;
 /// As in `Plan: 4 new sessions, 2 judge calls; 10 reusable. About 240,000 tokens, $1.10 and 3m00s.`
 pub(crate) fn plan_line(plan: &Plan, max_cost_usd: Option<f64>) -> String {
     let whole = |expected: f64| expected.round() as usize;
-    let mut line =
-        format!("Plan: {}{}", if plan.open_ended { "about " } else { "" }, count(whole(plan.sessions), "new session"));
-    for (expected, noun) in [(plan.judge_calls, "judge call"), (plan.canaries, "canary session")]
-        .into_iter()
-        .filter(|(expected, _)| *expected > 0.0)
+    let mut line = format!(
+        "Plan: {}{}",
+        if plan.at_most {
+            "at most "
+        } else if plan.open_ended {
+            "about "
+        } else {
+            ""
+        },
+        count(whole(plan.sessions), "new session")
+    );
+    for (expected, noun) in
+        [(plan.judge_calls, "judge call"), (plan.canaries, "canary session"), (plan.authoring_calls, "authoring call")]
+            .into_iter()
+            .filter(|(expected, _)| *expected > 0.0)
     {
         line += &format!(", {}", count(whole(expected), noun));
     }

@@ -35,6 +35,23 @@ impl Runner {
     ) -> Result<T, Fault> {
         Ok(self.errand(false).ask(prompt, repeat, parse).await?.0)
     }
+
+    /// As [`Self::ask`], but `None` where the answer would have to be paid for.
+    pub(crate) async fn answered<T>(
+        self: &Arc<Self>,
+        prompt: String,
+        repeat: u32,
+        parse: impl Fn(&str) -> Result<T, String> + Sync,
+    ) -> Result<Option<T>, Fault> {
+        let errand = self.errand(true);
+        let answer = errand.ask(prompt, repeat, parse).await;
+        if errand.lacks_something() { Ok(None) } else { Ok(Some(answer?.0)) }
+    }
+
+    /// The name of the host that [`Self::ask`] spends on.
+    pub(crate) fn model_host(&self) -> Result<String, Fault> {
+        Ok(self.judge()?.host.name.clone())
+    }
 }
 
 impl Errand {

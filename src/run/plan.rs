@@ -62,6 +62,10 @@ pub(crate) struct Plan {
     pub(crate) sessions: f64,
     pub(crate) judge_calls: f64,
     pub(crate) canaries: f64,
+    /// Calls that review, rewrite or draft.
+    pub(crate) authoring_calls: f64,
+    /// Whether the counts are those of a search that may stop sooner.
+    pub(crate) at_most: bool,
     pub(crate) reusable: usize,
     /// Whether a sequential rule has yet to decide how many it takes.
     pub(crate) open_ended: bool,
@@ -90,7 +94,7 @@ pub(crate) struct PlannedCell {
 impl Plan {
     /// All new billed sessions.
     pub(crate) fn billed(&self) -> u32 {
-        (self.sessions + self.judge_calls + self.canaries).round() as u32
+        (self.sessions + self.judge_calls + self.canaries + self.authoring_calls).round() as u32
     }
 }
 
@@ -256,6 +260,18 @@ impl Runner {
         plan
     }
 
+    /// The plan of a command that may run these tests and ask a model this often. A cell that cannot run is an error.
+    pub(crate) async fn plan_at_most(self: &Arc<Self>, tests: &[Test], questions: u32) -> Result<Plan, Fault> {
+        let (mut plan, host) = (self.plan(tests).await, self.model_host()?);
+        if let Some(fault) = plan.cells.iter().find_map(|cell| cell.fault.clone()) {
+            return Err(fault);
+        }
+        let (need, judge_calls) =
+            (Need { role: Role::Judge, host: host.clone(), weight: 1.0, usage: None }, plan.judge_calls);
+        self.estimate(&mut plan, &host, &vec![&need; questions as usize]);
+        Ok(Plan { judge_calls, authoring_calls: questions.into(), at_most: plan.sessions > 0.0, ..plan })
+    }
+
     /// Adds one host's needs. A cell with no past goes by the mean of those that have one.
     fn estimate(&self, plan: &mut Plan, host: &str, needs: &[&Need]) {
         let past: Vec<Usage> = needs.iter().filter_map(|need| need.usage).collect();
@@ -296,11 +312,13 @@ impl Runner {
         let (sessions, cost) = (spent.sessions + plan.billed(), spent.cost_usd + plan.known_cost_usd);
         if sessions > self.max_sessions() {
             let message = format!(
-                "this run expects to need {sessions} new sessions, and max_sessions is {}",
+                "this run {} {sessions} new sessions, and max_sessions is {}",
+                if plan.at_most { "may need" } else { "expects to need" },
                 self.max_sessions()
             );
+            let less = if plan.at_most { "ask for fewer rounds, strategies or runs" } else { "select fewer tests" };
             return Err(Fault::new(Cause::SpendCap, message).help(format!(
-                "select fewer tests, or raise the cap: `--max-sessions {sessions}` or SKILLTEST_MAX_SESSIONS={sessions}"
+                "{less}, or raise the cap: `--max-sessions {sessions}` or SKILLTEST_MAX_SESSIONS={sessions}"
             )));
         }
         match self.max_cost_usd().filter(|cap| cost > *cap) {

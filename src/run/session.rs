@@ -29,6 +29,11 @@ impl Prepared {
 }
 
 impl Runner {
+    /// Equal for cells that share their sessions.
+    pub(crate) fn content(&self, cell: &Cell) -> Result<String, Fault> {
+        Ok(self.prepare(cell).1?.job.key(0).hex())
+    }
+
     /// The arm as a record with no sessions yet, and what is needed to run it.
     pub(super) fn prepare(&self, cell: &Cell) -> (ArmRecord, Result<Arc<Prepared>, Fault>) {
         let arm = cell.arm();
