@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::trace::{Act, Cause, Fault, Trace};
+use crate::trace::{Act, Cause, Fault};
 
 pub(super) const MAX_LINE_BYTES: usize = 8 << 20;
 pub(super) const MAX_ANSWER_BYTES: usize = 4 << 20;
@@ -126,13 +126,6 @@ impl Budget {
         };
         Err(Fault::new(Cause::TooLarge, message))
     }
-}
-
-/// The same limits, for a trace that is already collected.
-pub(super) fn within_limits(trace: &Trace) -> Result<(), Fault> {
-    let mut budget = Budget::default();
-    trace.steps.iter().all(|step| budget.admit(&step.act));
-    budget.finish(&trace.answer)
 }
 
 #[cfg(test)]
