@@ -55,13 +55,17 @@ pub(super) fn inherited() -> &'static Environment {
     &INHERITED
 }
 
-/// The harness's variables with these names. A trailing `*` makes one a prefix.
-fn select<S: AsRef<str>>(names: &[S]) -> impl Iterator<Item = (String, OsString)> {
-    let matches = |name: &str, pattern: &str| match pattern.strip_suffix('*') {
+/// Whether a variable has one of these names. A trailing `*` makes one a prefix.
+pub(super) fn is_among<S: AsRef<str>>(name: &str, names: &[S]) -> bool {
+    names.iter().map(S::as_ref).any(|pattern| match pattern.strip_suffix('*') {
         Some(prefix) => name.starts_with(prefix) && !WITHHELD.iter().any(|own| name.starts_with(own)),
         None => name == pattern,
-    };
-    let selected = inherited().iter().filter(move |(name, _)| names.iter().any(|each| matches(name, each.as_ref())));
+    })
+}
+
+/// The harness's variables with these names.
+pub(super) fn select<S: AsRef<str>>(names: &[S]) -> impl Iterator<Item = (String, OsString)> {
+    let selected = inherited().iter().filter(move |(name, _)| is_among(name, names));
     selected.map(|(name, value)| (name.clone(), value.clone()))
 }
 
@@ -126,10 +130,23 @@ pub(super) fn with_throwaway_home(root: &Path) -> Result<Environment, Fault> {
 
 /// The host's `env` and the values behind its `pass_env`, without credentials.
 pub(super) fn identity(host: &Host) -> String {
-    let shaping = of_host(host).into_iter().filter_map(|(name, value)| {
+    serde_json::json!(without_credentials(of_host(host))).to_string()
+}
+
+/// The provider's variables that shape a session. A path is this machine's, and the rest of a cloud login is renewed often.
+pub(super) fn provider_identity(mut variables: Environment) -> BTreeMap<String, String> {
+    const LOGINS: [&str; 3] = ["AWS_*", "AZURE_*", "CLOUDSDK_*"];
+    const PLACES: [&str; 4] = ["AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_ENDPOINT_URL*"];
+    variables
+        .retain(|name, value| !Path::new(value).is_absolute() && (!is_among(name, &LOGINS) || is_among(name, &PLACES)));
+    without_credentials(variables)
+}
+
+fn without_credentials(variables: Environment) -> BTreeMap<String, String> {
+    let shaping = variables.into_iter().filter_map(|(name, value)| {
         let value = value.to_string_lossy();
         let public = url_passwords(&value).fold(value.to_string(), |text, it| text.replace(&format!("{it}@"), "@"));
         (!is_credential(&name, &value)).then_some((name, public))
     });
-    serde_json::json!(shaping.collect::<BTreeMap<_, _>>()).to_string()
+    shaping.collect()
 }

@@ -1,5 +1,8 @@
 //! From a recipe to a session. Each kind of host is one [`Adapter`]; every process goes through one supervisor.
 
+mod claude;
+mod cli;
+mod codex;
 mod command;
 mod environment;
 mod events;
@@ -23,7 +26,7 @@ use crate::trace::{Fault, Places, Trace};
 use process::Program;
 
 /// The built-in CLIs, by `kind`. A new one is a module and a line here.
-const CLIS: &[(&str, &dyn Adapter)] = &[];
+const CLIS: &[(&str, &dyn Adapter)] = &[("claude", &claude::Claude), ("codex", &codex::Codex)];
 
 const CLI_CONCURRENCY: usize = 3;
 

@@ -1,0 +1,260 @@
+//! What the built-in CLIs share: a throwaway HOME, the paths to hide, and what every trace of theirs records.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use serde_json::Value;
+
+use super::environment::{self, Environment};
+use super::lines::Budget;
+use super::secrets::is_credential;
+use super::{Host, Launch};
+use crate::stage::{Entry, Instructions, Recipe, Skill};
+use crate::suite::{Access, Inject};
+use crate::trace::{Act, Ending, Fault, Places, Step, clip};
+
+/// The session's HOME, under its root.
+pub(super) const HOME: &str = "home";
+/// Cloud providers' logins, which their SDKs look for under HOME.
+const CLOUD_LOGINS: [&str; 3] = [".aws", ".azure", ".config/gcloud"];
+
+/// A path in a variable, as the CLI would see it if the user ran it with the host's `env`.
+pub(super) fn user_path(host: &Host, name: &str) -> Option<PathBuf> {
+    let own = host.settings.env.get(name).map(OsString::from);
+    let value = own.or_else(|| environment::inherited().get(name).cloned())?;
+    (!value.is_empty()).then(|| host.root.join(value))
+}
+
+/// The folder of the user's own settings for a CLI: where `variable` says, or `default` under their HOME.
+pub(super) fn user_folder(host: &Host, variable: &str, default: &str) -> Option<PathBuf> {
+    user_path(host, variable).or_else(|| Some(user_path(host, "HOME")?.join(default)))
+}
+
+/// One of the user's settings files, which need not exist.
+pub(super) fn user_file<T: Default, E: ToString>(
+    path: Option<PathBuf>,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<T, Fault> {
+    let Some(path) = path else { return Ok(T::default()) };
+    match fs::read_to_string(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
+        Err(error) => Err(Fault::io("read", &path)(error)),
+        Ok(text) if text.trim().is_empty() => Ok(T::default()),
+        // Only the first line, because a parser may go on to quote the file and a key in it.
+        Ok(text) => parse(&text).map_err(|error| {
+            let error = error.to_string();
+            let cause = error.lines().next().unwrap_or_default();
+            Fault::setup(format!("cannot read your provider settings from {}: {cause}", path.display()))
+        }),
+    }
+}
+
+/// The strings in a login or settings file that are credentials, going by their keys.
+pub(super) fn credentials_in(value: &Value) -> Vec<String> {
+    let found = |(key, inner): (&String, &Value)| match inner.as_str() {
+        Some(text) if key != "env_key" && is_credential(key, text) => {
+            vec![text.strip_prefix("Bearer ").unwrap_or(text).to_owned()]
+        }
+        _ => credentials_in(inner),
+    };
+    value.as_object().into_iter().flatten().flat_map(found).collect()
+}
+
+pub(super) fn write(path: &Path, text: &str) -> Result<(), Fault> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).and_then(|()| fs::write(path, text)).map_err(Fault::io("write", path))
+}
+
+/// Links to a file or folder of the user's, where it exists. A copy of a login would go stale when its token rotates.
+pub(super) fn link(theirs: &Path, path: &Path) -> Result<(), Fault> {
+    if !theirs.exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(path.parent().unwrap_or(path))
+        .and_then(|()| std::os::unix::fs::symlink(theirs, path))
+        .map_err(Fault::io("write", path))
+}
+
+/// Gives the session a HOME that holds nothing of the user's but links to their cloud logins, which it returns.
+pub(super) fn replace_home(launch: &Launch<'_>, environment: &mut Environment) -> Result<Vec<PathBuf>, Fault> {
+    let home = launch.staged.places.root.join(HOME);
+    fs::create_dir_all(&home).map_err(Fault::io("create", &home))?;
+    environment.insert("HOME".to_owned(), home.clone().into());
+    let Some(theirs) = user_path(launch.host, "HOME") else { return Ok(Vec::new()) };
+    for login in CLOUD_LOGINS {
+        link(&theirs.join(login), &home.join(login))?;
+    }
+    Ok(CLOUD_LOGINS.map(|login| theirs.join(login)).into())
+}
+
+/// The folders that the agent's commands may write in.
+pub(super) fn writable(launch: &Launch<'_>) -> Vec<PathBuf> {
+    let places = &launch.staged.places;
+    let mut folders = vec![places.scratch(), places.root.join(Places::SHIM_LOG)];
+    if launch.recipe.access == Access::Write {
+        folders.extend([places.workspace(), places.root.join(Places::ORIGIN)]);
+    }
+    folders.retain(|folder| folder.exists());
+    folders
+}
+
+/// The paths to deny so that the private folders and `logins` are unreadable, while programs installed in them still run.
+pub(super) fn unreadable(
+    launch: &Launch<'_>,
+    environment: &Environment,
+    logins: Vec<PathBuf>,
+) -> Result<Vec<PathBuf>, Fault> {
+    let executable = launch.host.executable()?;
+    let on_path = environment.get("PATH").into_iter().flat_map(env::split_paths).filter(|folder| folder.is_absolute());
+    let programs = on_path.chain(executable.canonicalize().ok().and_then(|real| real.parent().map(Path::to_owned)));
+    let programs: Vec<PathBuf> = programs.filter_map(|folder| folder.canonicalize().ok()).collect();
+
+    let hidden: BTreeSet<PathBuf> =
+        launch.private.iter().chain(&logins).filter_map(|path| path.canonicalize().ok()).collect();
+    let mut denied = Vec::new();
+    for folder in hidden.iter().filter(|path| !path.ancestors().skip(1).any(|outer| hidden.contains(outer))) {
+        let inside = programs.iter().filter(|program| program.starts_with(folder) && *program != folder);
+        let kept: Vec<&Path> = inside.map(|program| installation(program, folder)).collect();
+        deny_around(folder, &kept, &mut denied)?;
+    }
+    Ok(denied)
+}
+
+/// The folder that the programs in `bin` need: a whole `node_modules` or Python environment, or else `bin` alone.
+fn installation<'a>(bin: &'a Path, within: &Path) -> &'a Path {
+    let is_whole = |folder: &&Path| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").exists();
+    bin.ancestors().take_while(|folder| *folder != within).filter(is_whole).last().unwrap_or(bin)
+}
+
+/// Codex cannot allow a path inside a denied one, so the neighbours of each kept folder are denied one by one.
+fn deny_around(path: &Path, kept: &[&Path], denied: &mut Vec<PathBuf>) -> Result<(), Fault> {
+    if !kept.iter().any(|kept| kept.starts_with(path)) {
+        denied.push(path.to_owned());
+    } else if !kept.contains(&path) {
+        for child in fs::read_dir(path).map_err(Fault::io("read", path))?.flatten() {
+            // To deny a link is to deny its target, which may be anywhere.
+            if child.file_type().is_ok_and(|kind| kind.is_dir() || kind.is_file()) {
+                deny_around(&child.path(), kept, denied)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The skills that are installed where the host finds them by itself.
+pub(super) fn installed_skills(recipe: &Recipe) -> impl Iterator<Item = &Skill> {
+    recipe.skill.iter().filter(|_| recipe.inject == Inject::Native).chain(&recipe.with_skills)
+}
+
+pub(super) fn never_listed(skill: &Skill) -> Fault {
+    Fault::setup(format!("the host never offered the skill `{}` to the model", skill.name))
+        .help("run `skilltest lint`, and check that the skill's frontmatter lets the model call it")
+}
+
+/// A file of the workspace as it was staged.
+pub(super) fn fixture_file<'a>(recipe: &'a Recipe, path: &str) -> Option<&'a Entry> {
+    recipe.fixture_files().filter_map(|layer| layer.get(path)).last()
+}
+
+/// An instructions file of the workspace and those that it includes.
+pub(super) fn with_includes(recipe: &Recipe, name: &str) -> Vec<String> {
+    let gathered = Instructions::gather(name, |path| Ok(fixture_file(recipe, path).cloned())).ok().flatten();
+    gathered.iter().flat_map(|found| found.files.iter()).map(|(path, _)| path.to_owned()).collect()
+}
+
+/// Adds what the host put in the context by itself: `instructions`, a `system` skill, and each called skill's SKILL.md.
+pub(super) fn with_loads(launch: &Launch<'_>, instructions: Vec<String>, steps: Vec<Step>) -> Vec<Step> {
+    let places = &launch.staged.places;
+    let loaded = |path: String| Step::new(Act::Loaded { path }, Ending::Done);
+    let skill_file = |folder: &Path| folder.join("SKILL.md").to_string_lossy().into_owned();
+    let in_system = places.skill.as_deref().filter(|_| launch.recipe.inject == Inject::System).map(skill_file);
+    let mut all: Vec<Step> = BTreeSet::from_iter(instructions).into_iter().chain(in_system).map(loaded).collect();
+    for step in steps {
+        let called = installed_skills(launch.recipe).find(|skill| is_load_of(&step, &skill.name));
+        let folder = called.map(|skill| places.root.join(launch.host.adapter.native_skills()).join(&skill.name));
+        let by_subagent = step.by_subagent;
+        all.push(step);
+        all.extend(folder.map(|folder| Step { by_subagent, ..loaded(skill_file(&folder)) }));
+    }
+    all
+}
+
+pub(super) fn is_load_of(step: &Step, skill: &str) -> bool {
+    step.ending == Ending::Done && matches!(&step.act, Act::Skill { name } if name == skill)
+}
+
+/// A call to a tool that no check knows.
+pub(super) fn other_tool(name: &str, input: &impl ToString) -> Act {
+    Act::Tool { name: name.to_owned(), input: clip(&input.to_string(), 2000) }
+}
+
+/// A JSON string's text, and nothing for any other value.
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(super) fn optional_text(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// The steps of a trace while they are collected, within its size limits.
+#[derive(Debug, Default)]
+pub(super) struct Steps {
+    pub(super) list: Vec<Step>,
+    pub(super) budget: Budget,
+}
+
+impl Steps {
+    /// Gives the step's position, unless it is past the limits.
+    pub(super) fn push(&mut self, act: Act, ending: Ending, by_subagent: bool) -> Option<usize> {
+        self.budget.admit(&act).then(|| {
+            self.list.push(Step { act, ending, by_subagent });
+            self.list.len() - 1
+        })
+    }
+}
+
+/// Sessions of the real CLIs on a scripted model, each beside a record of what that model really served.
+#[cfg(test)]
+pub(super) mod captured {
+    use super::{Path, PathBuf, Value, fs};
+
+    pub(in crate::host) fn path(name: &str) -> PathBuf {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/streams").join(name)
+    }
+
+    /// Each stream of a host: its name, its path and its truth.
+    pub(in crate::host) fn all(host: &str) -> Vec<(String, PathBuf, Value)> {
+        let found = fs::read_dir(path(host)).unwrap().filter_map(|file| {
+            let file = file.unwrap();
+            let name = file.file_name().to_str()?.strip_suffix(".truth.json")?.to_owned();
+            let truth = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
+            Some((name.clone(), path(&format!("{host}/{name}.jsonl")), truth))
+        });
+        let found: Vec<_> = found.collect();
+        assert!(found.len() > 5, "the streams are missing");
+        found
+    }
+
+    pub(in crate::host) fn lines(events: &[Value]) -> tempfile::NamedTempFile {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, events.iter().map(|event| format!("{event}\n")).collect::<String>()).unwrap();
+        file
+    }
+
+    /// The stream cut at a random byte, with a random line left out.
+    pub(in crate::host) fn damaged(stream: &Path, random: &mut fastrand::Rng) -> tempfile::NamedTempFile {
+        let text = fs::read_to_string(stream).unwrap();
+        let mut lines: Vec<&str> = text.lines().collect();
+        lines.remove(random.usize(..lines.len()));
+        let (bytes, file) = (lines.join("\n").into_bytes(), tempfile::NamedTempFile::new().unwrap());
+        fs::write(&file, &bytes[..random.usize(..bytes.len())]).unwrap();
+        file
+    }
+}

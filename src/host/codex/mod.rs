@@ -1,0 +1,164 @@
+//! The Codex CLI, run with `codex exec` in a throwaway HOME and `CODEX_HOME`.
+
+mod calls;
+mod config;
+mod login;
+mod rollout;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use super::process::Program;
+use super::{Adapter, Exit, Host, Invocation, Launch, cli, environment, evidence, failure, lines};
+use crate::trace::{Act, Cause, Ending, Fault, Step, Trace};
+use calls::Call;
+use login::Login;
+use rollout::{Rollouts, Staging};
+use stream::Stream;
+
+/// Under the session's root, and so beside its TMPDIR: inside that, Codex could not install its sandbox's helpers.
+const CODEX_HOME: &str = "codex";
+const DIAGNOSTICS: &str = "codex/diagnostics";
+/// In the evidence folder: the tool calls that the rollouts lack.
+const UNRECORDED: &str = "unrecorded-calls.json";
+
+pub(super) struct Codex;
+
+impl Adapter for Codex {
+    fn native_skills(&self) -> &'static str {
+        "home/.agents/skills"
+    }
+
+    fn identity(&self, host: &Host) -> Result<String, Fault> {
+        Ok(Login::of(host)?.identity())
+    }
+
+    fn credentials(&self, host: &Host) -> Vec<String> {
+        Login::of(host).map(|login| login.credentials()).unwrap_or_default()
+    }
+
+    fn invocation(&self, launch: &Launch<'_>) -> Result<Invocation, Fault> {
+        let (places, login) = (&launch.staged.places, Login::of(launch.host)?);
+        let home = places.root.join(CODEX_HOME);
+        fs::create_dir(&home).map_err(Fault::io("create", &home))?;
+        let mut env = environment::for_session(launch, &[]);
+        env.extend(login.variables());
+        env.insert(login::HOME_VARIABLE.to_owned(), home.clone().into());
+        env.insert(calls::ROOT_VARIABLE.to_owned(), places.root.join(DIAGNOSTICS).into());
+        env.insert("TMPDIR".to_owned(), places.scratch().into());
+        let logins = [cli::replace_home(launch, &mut env)?, login.install(&home)?, vec![home.clone()]].concat();
+        config::write(launch, &login, &home, &cli::unreadable(launch, &env, logins)?)?;
+
+        let own = launch.host.settings.args.iter().map(String::as_str);
+        let args = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules"].into_iter().chain(own).chain(["-"]);
+        let program = Program {
+            path: launch.host.executable()?,
+            args: args.map(OsString::from).collect(),
+            env,
+            cwd: places.workspace(),
+            stdin: launch.staged.prompt.clone(),
+        };
+        Ok(Invocation { program, ..Invocation::default() })
+    }
+
+    fn shows_trigger(&self, launch: &Launch<'_>, line: &str) -> bool {
+        let (Some(skill), Some(event)) = (&launch.recipe.skill, lines::json_object(line.as_bytes())) else {
+            return false;
+        };
+        let field = |name: &str| cli::text(&event["item"][name]);
+        rollout::prints_skill(skill, field("command"), Path::new(""), field("aggregated_output"))
+    }
+
+    fn read(&self, launch: &Launch<'_>, exit: Exit) -> Result<(Trace, Option<Fault>), Fault> {
+        let recipe = launch.recipe;
+        let mut stream = Stream::read(&launch.evidence.join(evidence::STREAM))?;
+        let pinned = recipe.agents.iter().filter(|agent| config::model_of(agent).is_some());
+        let staging = Staging {
+            workspace: launch.staged.places.workspace(),
+            skills: cli::installed_skills(recipe).collect(),
+            pinned_agents: pinned.map(|agent| agent.name.as_str()).collect(),
+        };
+        let mut rollouts = Rollouts::read(&keep_rollouts(launch)?, staging)?;
+        if let Some(calls) = calls::unrecorded(&launch.staged.places.root.join(DIAGNOSTICS), &rollouts.recorded) {
+            rollouts.add_unrecorded(keep_calls(launch, calls)?);
+        }
+
+        let has_begun = rollouts.has_begun();
+        let unlisted: Vec<_> =
+            cli::installed_skills(recipe).filter(|skill| has_begun && !rollouts.lists_skill(&skill.name)).collect();
+        // A subagent that met a rate limit says nothing of the skill, and is worth a retry.
+        let outage = rollouts.subagent_error.as_deref().map(stream::failure).filter(|it| it.cause != Cause::Crash);
+        let ended = stream.fault.take().or(outage).or_else(|| {
+            let unended = || Fault::new(Cause::Crash, "the host's stream ended before its turn did");
+            (!stream.completed).then(|| failure::of_exit(launch, exit, "").unwrap_or_else(unended))
+        });
+        let broken = rollouts.sandbox_error.take().map(|said| {
+            Fault::setup(format!("Codex's sandbox is not available: {said}"))
+                .help("on Linux, install bubblewrap and allow user namespaces")
+        });
+
+        let mut trace = stream.into_trace();
+        if has_begun {
+            trace = Trace { answer: trace.answer, ..rollouts.into_trace()? };
+        }
+        let was_loaded = |steps: &[Step], name: &str| steps.iter().any(|step| cli::is_load_of(step, name));
+        // The stream showed the load, but Codex may have been stopped before its rollout did.
+        if let Some(skill) =
+            recipe.skill.as_ref().filter(|it| exit == Exit::Stopped && !was_loaded(&trace.steps, &it.name))
+        {
+            trace.steps.push(Step::new(Act::Skill { name: skill.name.clone() }, Ending::Done));
+        }
+        // A skill that only `$name` can load is not listed.
+        let was_typed =
+            |name: &str| launch.staged.prompt.contains(&format!("${name}")) && was_loaded(&trace.steps, name);
+        let unlisted = unlisted.into_iter().find(|skill| !was_typed(&skill.name)).map(cli::never_listed);
+        trace.steps = cli::with_loads(launch, config::instruction_files(recipe), trace.steps);
+        Ok((trace, broken.or(unlisted).or(ended)))
+    }
+
+    fn is_own_call(&self, argv: &[String]) -> bool {
+        matches!(argv, [git, flag, setting, ..] if git == "git" && flag == "-c" && setting == "safe.bareRepository=explicit")
+    }
+}
+
+/// Copies the session's rollouts to the evidence folder, without credentials.
+fn keep_rollouts(launch: &Launch<'_>) -> Result<Vec<PathBuf>, Fault> {
+    let found = walkdir::WalkDir::new(launch.staged.places.root.join(CODEX_HOME).join("sessions")).sort_by_file_name();
+    let found = found.into_iter().flatten().filter(|file| file.file_type().is_file());
+    let keep = |(index, file): (usize, walkdir::DirEntry)| {
+        let kept = launch.evidence.join(format!("rollout-{}.jsonl", index + 1));
+        let copy = || -> io::Result<()> {
+            let (mut from, mut to) = (BufReader::new(File::open(file.path())?), File::create(&kept)?);
+            let mut redactor = launch.secrets.redactor();
+            loop {
+                let bytes = from.fill_buf()?;
+                let count = bytes.len();
+                to.write_all(&redactor.pass(bytes, count == 0))?;
+                if count == 0 {
+                    return Ok(());
+                }
+                from.consume(count);
+            }
+        };
+        copy().map_err(Fault::io("write", &kept))?;
+        Ok(kept)
+    };
+    found.enumerate().map(keep).collect()
+}
+
+fn keep_calls(launch: &Launch<'_>, mut calls: Vec<Call>) -> Result<Vec<Call>, Fault> {
+    for text in calls.iter_mut().flat_map(|call| [&mut call.input, &mut call.output]) {
+        if let Some(clean) = launch.secrets.redact(text.as_bytes()) {
+            *text = String::from_utf8_lossy(&clean).into_owned();
+        }
+    }
+    if !calls.is_empty() {
+        cli::write(&launch.evidence.join(UNRECORDED), &format!("{:#}\n", serde_json::json!(calls)))?;
+    }
+    Ok(calls)
+}
