@@ -24,6 +24,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a first scenario, and set up cargo test and nextest in a Cargo project. Overwrites nothing
+    Init,
+    /// Turn another tool's evals into scenarios. Overwrites nothing
+    Import {
+        /// A skill-creator evals.json, a trigger set, a fold-trial tasks.json, or a folder of `claude plugin eval` cases
+        file: PathBuf,
+        /// The folder of the skill that they test [default: inferred]
+        #[arg(long, value_name = "DIR")]
+        skill: Option<PathBuf>,
+    },
     /// Run scenarios and write the reports
     Run {
         #[command(flatten)]
@@ -131,6 +141,8 @@ pub(super) fn main() -> Result<Status, Stop> {
         Command::Run { choice, yes } => choice.open()?.run(&choice, yes)?,
         Command::List(choice) => choice.open()?.list(&choice)?,
         Command::Plan(choice) => choice.open()?.plan(&choice)?,
+        Command::Init => open(Options::default())?.init()?,
+        Command::Import { file, skill } => open(Options::default())?.import(&file, skill.as_deref())?,
         Command::Lint { filters } => open(Options::default())?.lint(filters)?,
         Command::Show { test, session } => open(Options::default())?.show(&test, session)?,
         Command::Report(args) => open(Options { out: args.out.clone(), ..Options::default() })?.report(&args)?,

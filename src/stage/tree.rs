@@ -240,7 +240,7 @@ impl FromIterator<(String, Entry)> for Tree {
 }
 
 impl Kind {
-    pub(super) fn of_mode(mode: u32) -> Self {
+    pub(crate) fn of_mode(mode: u32) -> Self {
         if mode & 0o100 == 0 { Self::File } else { Self::Executable }
     }
 }

@@ -90,7 +90,7 @@ impl<'a> Loader<'a> {
 
     /// The JSON Schema of a scenario file, for editors.
     pub(crate) fn schema() -> schemars::Schema {
-        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Written>()
+        super::schema::of::<Written>()
     }
 
     /// Every scenario file, in order of name. Finding none is an error.
@@ -313,22 +313,23 @@ fn merge_arms(layers: &Layers) -> Vec<Arm> {
     arms
 }
 
+/// The first words of a text, fit for the name of a test or a file.
+pub(crate) fn slug(text: &str) -> String {
+    text.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .take(6)
+        .collect::<Vec<_>>()
+        .join("-")
+        .chars()
+        .take(60)
+        .collect::<String>()
+}
+
 /// One scenario per query, named by its first words so that reordering the file renames nothing.
 fn expand(scenario: &Scenario, queries: &Queries) -> Vec<Scenario> {
     let lists =
         [("should_trigger", &queries.should_trigger, true), ("should_not_trigger", &queries.should_not_trigger, false)];
-    let slug = |query: &str| {
-        query
-            .to_lowercase()
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .take(6)
-            .collect::<Vec<_>>()
-            .join("-")
-            .chars()
-            .take(60)
-            .collect::<String>()
-    };
     let mut uses = HashMap::<String, usize>::new();
     for query in lists.iter().flat_map(|(_, queries, _)| queries.iter()) {
         *uses.entry(slug(query)).or_default() += 1;

@@ -8,6 +8,7 @@ mod frontmatter;
 mod load;
 mod project;
 mod scenario;
+mod schema;
 mod settings;
 mod test;
 mod validate;
@@ -19,7 +20,7 @@ pub(crate) use check::{
 pub(crate) use contract::{Contract, Lock};
 pub(crate) use decode::did_you_mean;
 pub(crate) use frontmatter::Document;
-pub(crate) use load::{Loader, ScenarioFile};
+pub(crate) use load::{Loader, ScenarioFile, slug};
 pub(crate) use project::Project;
 pub(crate) use scenario::{
     Access, Arm, Delegation, Fixture, Inject, Overlay, Rewrite, Runs, Scenario, ScriptStep, Shim,

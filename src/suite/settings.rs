@@ -87,7 +87,7 @@ impl Settings {
     pub(crate) const FILE: &str = ".config/skilltest.yaml";
 
     pub(crate) fn schema() -> schemars::Schema {
-        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>()
+        super::schema::of::<Self>()
     }
 
     pub(super) fn file_in(root: &Path) -> Option<&'static str> {

@@ -1,6 +1,9 @@
 //! The binary, end to end, on throwaway projects with the scripted host and `command` hosts.
 
 mod changed;
+mod import;
+mod init;
+mod lint;
 mod project;
 mod scenarios;
 mod spend;
