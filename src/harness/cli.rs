@@ -93,11 +93,23 @@ pub(super) struct Choice {
     pub(super) run: RunArgs,
 }
 
-#[derive(Args)]
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Format {
+    /// The benchmark layout of skill-creator
+    SkillCreator,
+}
+
+#[derive(Args, Default)]
 pub(super) struct ReportArgs {
     /// Report folders or ids of runs [default: the latest run]
     #[arg(value_name = "DIR")]
     pub(super) runs: Vec<PathBuf>,
+    /// Compare each cell with an earlier run: a report folder or a run's id. Repeat it for shards
+    #[arg(long, value_name = "RUN")]
+    pub(super) against: Vec<PathBuf>,
+    /// Also export the run, under the report folder
+    #[arg(long, value_enum)]
+    pub(super) format: Option<Format>,
     /// Where reports go [default: .skilltest/latest]
     #[arg(long, env = "SKILLTEST_OUT", value_name = "DIR")]
     pub(super) out: Option<PathBuf>,
@@ -116,11 +128,15 @@ pub(super) struct RecordArgs {
     /// In all, subagents included [default: unknown]
     #[arg(long, value_name = "N")]
     pub(super) tokens: Option<u64>,
+    /// How long it took
     #[arg(long, value_name = "S", value_parser = amount)]
     pub(super) seconds: f64,
     /// Which of the cell's sessions it stands for
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
     pub(super) session: u32,
+    /// What `ref: base` means [default: the merge base with the default branch]
+    #[arg(long, env = "SKILLTEST_BASE", value_name = "REF")]
+    pub(super) base: Option<String>,
     /// Where reports go [default: .skilltest/latest]
     #[arg(long, env = "SKILLTEST_OUT", value_name = "DIR")]
     pub(super) out: Option<PathBuf>,

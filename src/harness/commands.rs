@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::cli::{self, Choice, RecordArgs, ReportArgs};
+use super::cli::{self, Choice, Format, RecordArgs, ReportArgs};
 use super::{Context, Stop, runtime, say, warn};
 use crate::grade::Status;
 use crate::host::{evidence, interrupted};
@@ -203,8 +203,20 @@ impl Context {
 
     pub(super) fn report(&self, args: &ReportArgs) -> Result<Status, Fault> {
         let records = self.runner.records(&args.runs)?;
-        records.write(&self.runner.out()?)?;
-        self.publish(&Report::new(&records, &self.rerun))
+        let mut report = Report::new(&records, &self.rerun);
+        // Read before anything is written, since it may be in the same folder.
+        if !args.against.is_empty() {
+            report.compare_with(&self.runner.records(&args.against)?);
+        }
+        let out = self.runner.out()?;
+        records.write(&out)?;
+        let status = self.publish(&report)?;
+        if let Some(Format::SkillCreator) = args.format {
+            for folder in report.export(&out)? {
+                say(&format!("Exported: {}\n", plain(&self.runner.shown(&folder))));
+            }
+        }
+        Ok(status)
     }
 
     pub(super) fn prune(&self, older_than: Option<Duration>) -> Result<Status, Fault> {
@@ -236,7 +248,8 @@ pub(super) fn record(args: &RecordArgs) -> Result<Status, Stop> {
     let mut options = Options {
         out: args.out.clone(),
         reuse: Reuse::Only,
-        runs: Some(Runs::Fixed(args.session)),
+        runs: Some(Runs::Fixed(1)),
+        base: args.base.clone(),
         ..Options::default()
     };
     options.hosts.extend(args.cell.rsplit("::").nth(1).map(str::to_owned));
@@ -252,12 +265,12 @@ pub(super) fn record(args: &RecordArgs) -> Result<Status, Stop> {
             .help("`skilltest list` shows the names")
             .into());
     };
-    context.runner.record(
-        cell,
-        args.session - 1,
-        Recorded { passed: args.passed, score: args.score, tokens: args.tokens, seconds: args.seconds },
-    )?;
-    runtime()?.block_on(Arc::clone(&context.runner).run(test.clone()));
-    context.report(&ReportArgs { runs: Vec::new(), out: None })?;
+    let runner = Arc::clone(&context.runner);
+    let result = Recorded { passed: args.passed, score: args.score, tokens: args.tokens, seconds: args.seconds };
+    let latest = runner.records(&[]).unwrap_or_default();
+    runtime()?.block_on(runner.record(test, cell, args.session - 1, result, &latest))?;
+    let outcome = if args.passed { "a pass" } else { "a failure (no `--passed`)" };
+    say(&format!("Recorded {outcome} as session {} of {}.\n", args.session, plain(&test.name)));
+    context.report(&ReportArgs::default())?;
     Ok(Status::Pass)
 }

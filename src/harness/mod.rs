@@ -112,8 +112,8 @@ impl Context {
             "The run was interrupted, so tests are missing here. A rerun pays only for what had not finished."
                 .to_owned()
         }));
-        let status = self.publish(&report)?;
-        Ok(if host::interrupted() { Status::Error } else { status })
+        report.interrupted = host::interrupted();
+        self.publish(&report)
     }
 
     fn publish(&self, report: &Report<'_>) -> Result<Status, Fault> {

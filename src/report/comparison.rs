@@ -96,12 +96,34 @@ impl<'a> Comparison<'a> {
         if self.after.rate() < self.before.rate() { Runs::Guard } else { Runs::Compare }
     }
 
-    /// The arm's pass rate less the reference's. A rule stops on what it sees, so under one only the first sessions are a fair sample.
-    fn difference(&self, runs: Runs) -> Option<f64> {
-        let fair = if let Runs::Fixed(count) = runs { count as usize } else { 1 };
-        let both = self.pair.passes(self.pair.reference).into_iter().zip(self.pair.passes(self.pair.arm)).take(fair);
-        let (before, after): (Vec<bool>, Vec<bool>) = both.filter_map(|(before, after)| before.zip(after)).unzip();
-        Some(Tally::from_iter(after).rate()? - Tally::from_iter(before).rate()?)
+    /// Whether the pass rate moved, in all or on one check.
+    pub(super) fn is_flipped(&self) -> bool {
+        let moved = self.before.rate().zip(self.after.rate()).is_some_and(|(before, after)| before != after);
+        moved || !self.flips.is_empty()
+    }
+}
+
+/// A rule stops on what it sees, so under one only the first sessions are a fair sample.
+pub(super) fn fair_sessions(runs: Runs) -> usize {
+    if let Runs::Fixed(count) = runs { count as usize } else { 1 }
+}
+
+/// The arm's pass rate less the reference's.
+pub(super) fn fair_difference(pair: &Pair<'_>, runs: Runs) -> Option<f64> {
+    let both = pair.passes(pair.reference).into_iter().zip(pair.passes(pair.arm)).take(fair_sessions(runs));
+    let (before, after): (Vec<bool>, Vec<bool>) = both.filter_map(|(before, after)| before.zip(after)).unzip();
+    Some(Tally::from_iter(after).rate()? - Tally::from_iter(before).rate()?)
+}
+
+/// One word for many scenarios: the suite's verdict where it has one, else what holds on each of them.
+pub(super) fn overall(verdicts: &[Verdict], suite: Verdict) -> Verdict {
+    let mut tested = verdicts.iter().filter(|verdict| **verdict != Verdict::Identical);
+    match tested.next() {
+        None => Verdict::Identical,
+        Some(_) if suite != Verdict::Unknown => suite,
+        Some(first) if tested.all(|verdict| verdict == first) => *first,
+        Some(_) if verdicts.contains(&Verdict::Unknown) || verdicts.contains(&Verdict::Worse) => Verdict::Unknown,
+        Some(_) => Verdict::NotWorse,
     }
 }
 
@@ -131,9 +153,9 @@ pub(crate) struct SuiteComparison<'a> {
 /// Scripts are not samples, and identical arms are not a comparison, so both are left out.
 pub(super) fn across_suite<'a>(rows: &[Row<'a>]) -> Vec<SuiteComparison<'a>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for row in rows.iter().filter(|row| !row.cell.is_scripted()) {
+    for row in rows.iter().filter(|row| !row.is_scripted()) {
         if let Some(comparison) = row.comparison.as_ref().filter(|comparison| comparison.verdict != Verdict::Identical)
-            && let Some(difference) = comparison.difference(row.cell.runs)
+            && let Some(difference) = fair_difference(&comparison.pair, row.cell.runs)
         {
             let Pair { reference, arm, .. } = comparison.pair;
             groups.entry((row.cell.host.as_str(), arm.name.as_str(), reference.name.as_str())).or_default().push((
@@ -164,8 +186,7 @@ pub(super) fn across_suite<'a>(rows: &[Row<'a>]) -> Vec<SuiteComparison<'a>> {
 /// What size of change the verdicts can see, for each `runs` in use.
 pub(super) fn sensitivity(rows: &[Row<'_>]) -> Vec<String> {
     let compared = rows.iter().filter(|row| {
-        !row.cell.is_scripted()
-            && row.comparison.as_ref().is_some_and(|comparison| comparison.verdict != Verdict::Identical)
+        !row.is_scripted() && row.comparison.as_ref().is_some_and(|comparison| comparison.verdict != Verdict::Identical)
     });
     let in_use: BTreeMap<String, Runs> = compared.map(|row| (row.cell.runs.to_string(), row.cell.runs)).collect();
     let sees = |runs| match runs {

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
+use super::answer::Answer;
 use super::{Comparison, Report, Row};
 use crate::run::{Finding, SessionRecord};
 use crate::trace::Tokens;
@@ -12,7 +13,7 @@ use crate::trace::Tokens;
 const FORMAT: u32 = 1;
 
 impl Report<'_> {
-    pub(super) fn json(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn json(&self, answer: &Answer, out: &mut dyn Write) -> io::Result<()> {
         let hosts = self
             .hosts()
             .into_iter()
@@ -21,15 +22,14 @@ impl Report<'_> {
         let known = |unknown: u32, figure: Value| if unknown == 0 { figure } else { Value::Null };
         let head = [
             ("format", json!(FORMAT)),
-            (
-                "runs",
-                json!(self.records.iter().map(|record| record.run.as_str()).collect::<std::collections::BTreeSet<_>>()),
-            ),
+            ("runs", json!(self.runs())),
             ("status", json!(self.status())),
             (
                 "spent",
                 json!({"sessions": spent.sessions, "tokens": known(spent.without_tokens, json!(spent.tokens)), "cost_usd": known(spent.without_cost, json!(spent.cost_usd))}),
             ),
+            ("headline", json!(answer.headline)),
+            ("against", json!(self.history)),
             ("preface", json!(self.preface)),
             ("notes", json!(self.notes)),
             ("hosts", hosts.collect()),
@@ -37,6 +37,8 @@ impl Report<'_> {
         for (at, (key, value)) in head.into_iter().enumerate() {
             write!(out, "{}\n\"{key}\": {value}", if at == 0 { '{' } else { ',' })?;
         }
+        list(out, "rankings", &self.rankings)?;
+        list(out, "experiments", &self.experiments)?;
         list(out, "cells", self.rows.iter().map(cell))?;
         list(
             out,
@@ -75,9 +77,9 @@ impl Report<'_> {
 }
 
 /// One item on each line.
-fn list(out: &mut dyn Write, key: &str, items: impl Iterator<Item = Value>) -> io::Result<()> {
+fn list(out: &mut dyn Write, key: &str, items: impl IntoIterator<Item = impl serde::Serialize>) -> io::Result<()> {
     write!(out, ",\n\"{key}\": [")?;
-    for (at, item) in items.enumerate() {
+    for (at, item) in items.into_iter().enumerate() {
         out.write_all(if at == 0 { b"\n  " } else { b",\n  " })?;
         serde_json::to_writer(&mut *out, &item)?;
     }
@@ -94,7 +96,7 @@ fn cell(row: &Row<'_>) -> Value {
     json!({
         "scenario": row.cell.scenario, "host": row.cell.host, "arm": arm.name,
         "passed": tally.passed, "failed": tally.failed(), "errors": arm.errors(), "reused": row.reused(), "tokens": tokens(arm.tokens()),
-        "status": row.status, "scripted": row.cell.is_scripted(), "pass_rate": tally.rate(), "interval": tally.wilson(),
+        "status": row.status, "scripted": row.is_scripted(), "pass_rate": tally.rate(), "interval": tally.wilson(),
         "seconds": arm.graded().fold(0.0, |sum, session| sum + session.seconds),
         "cost_usd": arm.graded().map(|session| session.cost_usd).sum::<Option<f64>>().filter(|_| tally.runs > 0),
         "score": arm.mean(|session| session.grade.score()), "judge_tokens": tokens(judge_tokens),

@@ -1,8 +1,16 @@
 //! Records to something that people and programs read. [`Report`] works everything out once; each renderer only words it.
 
+mod answer;
 mod comparison;
+mod experiments;
+mod export;
 mod failure;
+mod history;
+mod html;
 mod json;
+mod junit;
+mod league;
+mod markdown;
 mod plan;
 mod rerun;
 mod section;
@@ -33,7 +41,14 @@ pub(crate) struct Report<'a> {
     /// By scenario, host and the scenario's order of arms, the reference first.
     rows: Vec<Row<'a>>,
     suites: Vec<SuiteComparison<'a>>,
+    rankings: Vec<league::Ranking<'a>>,
+    experiments: Vec<experiments::Experiment>,
+    history: Option<history::History>,
+    /// The sections of the history and the experiments.
+    findings: Vec<Section>,
     spent: Spend,
+    /// Whether the run was stopped before all its tests had ended.
+    pub(crate) interrupted: bool,
     /// What a reader must know to read the rest rightly.
     pub(crate) notes: Vec<String>,
     /// Shown before all else.
@@ -56,6 +71,37 @@ impl Row<'_> {
         format!("{}::{}::{}", self.cell.scenario, self.cell.host, self.arm.name)
     }
 
+    /// Results entered with `skilltest record` come from no script, whichever host they were entered for.
+    fn is_scripted(&self) -> bool {
+        self.cell.is_scripted() && self.arm.sessions.iter().any(|session| !session.recorded)
+    }
+
+    fn is_reference(&self) -> bool {
+        self.status.is_none() || self.cell.reference.is_none()
+    }
+
+    fn gates(&self) -> bool {
+        self.status.is_some() && self.cell.gates
+    }
+
+    /// The first session that passed, or that failed; else any that was graded.
+    fn telling(&self, passed: bool) -> Option<usize> {
+        let first = |wanted| self.arm.sessions.iter().position(|session| session.status() == wanted);
+        let (pass, fail) = (first(Status::Pass), first(Status::Fail));
+        if passed { pass.or(fail) } else { fail.or(pass) }
+    }
+
+    /// Lowest for what a reader should see first.
+    fn urgency(&self) -> u8 {
+        match (self.status, self.comparison.as_ref()) {
+            (_, Some(Comparison { verdict: Verdict::Worse, .. })) => 0,
+            (Some(Status::Error), _) => 1,
+            (Some(Status::Fail), _) => 2,
+            (_, Some(comparison)) if comparison.is_flipped() => 3,
+            _ => 4,
+        }
+    }
+
     fn reused(&self) -> usize {
         self.arm.sessions.iter().filter(|session| session.reused).count()
     }
@@ -72,17 +118,44 @@ impl<'a> Report<'a> {
             }
         }
         let rows: Vec<Row<'_>> = groups.into_values().flat_map(rows).collect();
+        let experiments = experiments::find(&rows);
+        let leagues = league::leagues(&rows, |group| group.iter().collect());
         let mut report = Self {
             records,
             rerun,
             suites: comparison::across_suite(&rows),
+            rankings: leagues.into_iter().map(league::League::ranking).collect(),
+            findings: experiments.iter().map(|experiment| experiment.section.clone()).collect(),
+            experiments,
+            history: None,
             rows,
             spent,
+            interrupted: false,
             notes: Vec::new(),
             preface: Vec::new(),
         };
         report.notes = report.caveats();
         report
+    }
+
+    /// Adds the comparison of each cell with the same cell in an earlier run.
+    pub(crate) fn compare_with(&mut self, earlier: &Records) {
+        let history = history::History::new(&Report::new(earlier, self.rerun), self);
+        self.findings.insert(0, history.section());
+        self.history = Some(history);
+        if earlier.damaged > 0 {
+            self.notes
+                .push(format!("{} of the earlier run could not be read.", text::count(earlier.damaged, "record")));
+        }
+    }
+
+    fn runs(&self) -> BTreeSet<&'a str> {
+        self.records.iter().map(|record| record.run.as_str()).collect()
+    }
+
+    /// Why a test is red, without colours.
+    fn explain(&self, record: &Record) -> Option<String> {
+        failure(record, self.rerun).map(|text| anstream::adapter::strip_str(&text).to_string())
     }
 
     fn sessions(&self) -> impl Iterator<Item = (&Row<'a>, &'a SessionRecord)> {
@@ -91,7 +164,7 @@ impl<'a> Report<'a> {
 
     fn caveats(&self) -> Vec<String> {
         let mut notes = Vec::new();
-        if self.rows.iter().any(|row| row.cell.is_scripted()) {
+        if self.rows.iter().any(Row::is_scripted) {
             notes.push("Results on the scripted host show that the scenarios and their checks work. They say nothing about a skill.".to_owned());
         }
         let recorded = self.sessions().filter(|(_, session)| session.recorded).count();
@@ -113,18 +186,36 @@ impl<'a> Report<'a> {
 
     /// What turns the run red although each test may be green: an arm that gates and is worse than its reference.
     pub(crate) fn regressions(&self) -> Vec<String> {
-        let of_cells = self.rows.iter().filter(|row| row.cell.gates).filter_map(|row| {
-            let worse = row.comparison.as_ref().filter(|comparison| comparison.verdict == Verdict::Worse)?;
-            Some(format!("{} is worse than {}", row.name(), worse.pair.reference.name))
-        });
-        of_cells.chain(self.suite_regressions()).collect()
+        self.cell_regressions().map(|(_, sentence)| sentence).chain(self.suite_regressions()).collect()
     }
 
+    /// Each with the name of its test.
+    fn cell_regressions(&self) -> impl Iterator<Item = (String, String)> {
+        self.rows.iter().filter(|row| row.cell.gates).filter_map(|row| {
+            let worse = row.comparison.as_ref().filter(|comparison| comparison.verdict == Verdict::Worse)?;
+            Some((row.name(), format!("{} is worse than {}", row.name(), worse.pair.reference.name)))
+        })
+    }
+
+    /// Those that no one file's results show.
     pub(crate) fn suite_regressions(&self) -> Vec<String> {
         let worse = self.suites.iter().filter(|suite| suite.gates && suite.paired.verdict == Verdict::Worse);
+        let since = self.history.iter().flat_map(history::History::worse);
         worse
             .map(|suite| format!("{} is worse than {} across the suite on {}", suite.arm, suite.against, suite.host))
+            .chain(since.filter_map(|(sentence, gates)| gates.then_some(sentence)))
             .collect()
+    }
+
+    /// Why results are missing, if they are.
+    fn gap(&self) -> Option<&'static str> {
+        if self.interrupted {
+            Some("The run was interrupted.")
+        } else if self.records.damaged > 0 {
+            Some("Some records could not be read.")
+        } else {
+            self.records.iter().next().is_none().then_some("Nothing ran.")
+        }
     }
 
     fn tests(&self, status: Status) -> usize {
@@ -133,7 +224,7 @@ impl<'a> Report<'a> {
 
     /// Of the whole run. One in which nothing ran is an error.
     pub(crate) fn status(&self) -> Status {
-        if self.tests(Status::Error) > 0 || self.records.damaged > 0 || self.records.iter().next().is_none() {
+        if self.tests(Status::Error) > 0 || self.gap().is_some() {
             Status::Error
         } else if self.tests(Status::Fail) > 0 || !self.regressions().is_empty() {
             Status::Fail
@@ -160,8 +251,17 @@ impl<'a> Report<'a> {
 
     /// Writes every report file into `folder`.
     pub(crate) fn write(&self, folder: &Path) -> Result<(), Fault> {
-        store::replace_with(&folder.join("report.json"), |file| self.json(file))
+        let answer = self.answer();
+        store::replace_with(&folder.join("report.json"), |file| self.json(&answer, file))?;
+        store::replace_with(&folder.join("report.md"), |file| self.markdown(&answer, file))?;
+        store::replace_with(&folder.join("report.html"), |file| self.html(&answer, file))?;
+        store::replace_with(&folder.join("junit.xml"), |file| self.junit(file))
     }
+}
+
+/// The rows of each scenario on each host.
+fn groups<'r, 'a>(rows: &'r [Row<'a>]) -> impl Iterator<Item = &'r [Row<'a>]> {
+    rows.chunk_by(|a, b| (&a.cell.scenario, &a.cell.host) == (&b.cell.scenario, &b.cell.host))
 }
 
 /// The rows of one scenario on one host.

@@ -24,9 +24,21 @@ pub(crate) enum Block {
     Diff(String),
 }
 
-/// For the terminal. Every line under a title is indented, so that none can pass for a command to a CI runner.
+impl Block {
+    /// Nothing for no rows. One that is too long to read is cut, and says so.
+    pub(super) fn table(heading: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Vec<Self> {
+        const LONGEST: usize = 60;
+        let mut all = rows.into_iter();
+        let (rows, more): (Vec<_>, _) = (all.by_ref().take(LONGEST).collect(), all.count());
+        let heading = heading.iter().map(|name| (*name).to_owned()).collect();
+        let rest = (more > 0).then(|| Self::Text(format!("And {}.", text::count(more, "more row"))));
+        (!rows.is_empty()).then_some(Self::Table { heading, rows }).into_iter().chain(rest).collect()
+    }
+}
+
+/// For the terminal. No line under a title can pass for skilltest's own, or for a command to a CI runner.
 pub(crate) fn sections(sections: &[Section]) -> String {
-    let indented = |line: &str| format!("  {line}\n");
+    let indented = |line: &str| format!("  {}{line}\n", if line.trim_start().starts_with("::") { "│ " } else { "" });
     let block = |block: &Block| match block {
         Block::Text(text) => match plain(text).split_once('\n') {
             Some((first, rest)) => indented(first) + &quoted(rest),

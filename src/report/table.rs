@@ -23,6 +23,9 @@ impl Report<'_> {
                 let _ = writeln!(out, "    {change}");
             }
         }
+        if !self.findings.is_empty() {
+            let _ = writeln!(out, "\n{}", super::sections(&self.findings).trim_end());
+        }
         let sections = [
             self.suites.iter().filter(|suite| suite.paired.scenarios > 1).map(SuiteComparison::sentence).collect(),
             self.provenance(),
@@ -76,7 +79,7 @@ impl Report<'_> {
     }
 
     /// The lines under a row: flipped checks, changed decisions, and how to settle a flip.
-    fn changes(&self, row: &Row<'_>) -> Vec<String> {
+    pub(super) fn changes(&self, row: &Row<'_>) -> Vec<String> {
         let Some(comparison) = &row.comparison else { return Vec::new() };
         let mut lines = Vec::new();
         for flip in &comparison.flips {
@@ -108,7 +111,7 @@ impl Report<'_> {
     }
 }
 
-fn cells(row: &Row<'_>) -> Vec<String> {
+pub(super) fn cells(row: &Row<'_>) -> Vec<String> {
     let (arm, tally) = (row.arm, row.arm.tally());
     let style = match row.status {
         Some(status) if status != Status::Pass || row.cell.gates => text::status(status).1,
@@ -175,8 +178,7 @@ fn against(comparison: &Comparison<'_>) -> String {
 impl SuiteComparison<'_> {
     pub(super) fn sentence(&self) -> String {
         let paired = &self.paired;
-        let verdict =
-            if paired.verdict == Verdict::Unknown { "cannot tell".to_owned() } else { paired.verdict.to_string() };
+        let verdict = text::verdict(paired.verdict);
         let interval = paired
             .interval
             .map(|(low, high)| format!(" (95%: {:+.0} to {:+.0})", low.max(-1.0) * 100.0, high.min(1.0) * 100.0))

@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::grade::Status;
 use crate::run::{Record, Spend};
-use crate::stats::Tally;
+use crate::stats::{Tally, Verdict};
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -49,6 +49,40 @@ pub(super) fn tally(tally: Tally) -> String {
 
 pub(super) fn percent(share: Option<f64>) -> String {
     share.map_or(UNKNOWN.to_owned(), |share| format!("{:.0}%", share * 100.0))
+}
+
+/// As in `75% (3/4)`.
+pub(super) fn rate(rate: Option<f64>, counts: Tally) -> String {
+    rate.map_or(UNKNOWN.to_owned(), |_| format!("{} ({})", percent(rate), tally(counts)))
+}
+
+pub(super) fn decimal(number: Option<f64>, digits: usize) -> String {
+    number.map_or(UNKNOWN.to_owned(), |number| format!("{number:.digits$}"))
+}
+
+pub(super) fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Worse => "worse",
+        Verdict::Better => "better",
+        Verdict::NotWorse => "not worse",
+        Verdict::Same => "same",
+        Verdict::Unknown => "cannot tell",
+        Verdict::Identical => "identical",
+    }
+}
+
+/// The first few as code, and how many more there are.
+pub(super) fn names(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 4;
+    let shown: Vec<String> = names.iter().take(SHOWN).map(|name| format!("`{}`", name.as_ref())).collect();
+    let more = names.len() - shown.len();
+    shown.join(", ") + &if more == 0 { String::new() } else { format!(" and {more} more") }
+}
+
+/// The parts of a sentence, and whether each is between backticks. Where those do not pair up, it is all words.
+pub(super) fn spans(text: &str) -> impl Iterator<Item = (&str, bool)> {
+    let pairs_up = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
+    text.splitn(if pairs_up { usize::MAX } else { 1 }, '`').zip([false, true].into_iter().cycle())
 }
 
 /// As in `12,400`.

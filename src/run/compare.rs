@@ -16,13 +16,20 @@ pub(crate) struct Pair<'a> {
 
 impl<'a> Pair<'a> {
     pub(crate) fn new(reference: &'a ArmRecord, arm: &'a ArmRecord) -> Self {
-        let labels = |arm: &'a ArmRecord| {
-            let checks = arm.sessions.iter().flat_map(|session| &session.grade.checks);
-            let shared: BTreeSet<&str> =
-                checks.clone().filter(|check| check.comparable).map(|check| check.label.as_str()).collect();
-            checks.map(|check| check.label.as_str()).filter(move |label| !shared.contains(label))
-        };
-        Self { reference, arm, left_out: labels(reference).chain(labels(arm)).collect() }
+        Self { reference, arm, left_out: BTreeSet::new() }.beside(reference).beside(arm)
+    }
+
+    /// Also leaves out the checks on which this arm cannot be compared.
+    pub(crate) fn beside(mut self, arm: &'a ArmRecord) -> Self {
+        let checks = arm.sessions.iter().flat_map(|session| &session.grade.checks);
+        let shared: BTreeSet<&str> =
+            checks.clone().filter(|check| check.comparable).map(|check| check.label.as_str()).collect();
+        self.left_out.extend(checks.map(|check| check.label.as_str()).filter(|label| !shared.contains(label)));
+        self
+    }
+
+    fn counts(&self, check: &Checked) -> bool {
+        check.comparable && !self.left_out.contains(check.label.as_str())
     }
 
     pub(crate) fn is_identical(&self) -> bool {
@@ -31,16 +38,12 @@ impl<'a> Pair<'a> {
 
     /// The checks of a session on which the two arms are compared.
     pub(crate) fn checks<'s>(&self, session: &'s SessionRecord) -> impl Iterator<Item = &'s Checked> {
-        session.grade.checks.iter().filter(|check| check.comparable && !self.left_out.contains(check.label.as_str()))
+        session.grade.checks.iter().filter(|check| self.counts(check))
     }
 
     /// Whether each session passed those checks. `None` is an error.
     pub(crate) fn passes(&self, arm: &ArmRecord) -> Vec<Option<bool>> {
-        let passed = |session: &SessionRecord| match (session.status(), Status::of(self.checks(session))) {
-            (Status::Error, _) | (_, Status::Error) => None,
-            (_, status) => Some(status == Status::Pass),
-        };
-        arm.sessions.iter().map(passed).collect()
+        arm.passes(|check| self.counts(check))
     }
 
     pub(crate) fn tally(&self, arm: &ArmRecord) -> Tally {

@@ -26,7 +26,13 @@ pub(crate) struct Records {
 impl Records {
     /// A later record of a test replaces the earlier one, and takes over what that one spent.
     pub(crate) fn add(&mut self, mut record: Record) {
-        record.spent += self.tests.remove(&record.test).map_or_else(Spend::default, |earlier| earlier.spent);
+        match self.tests.remove(&record.test) {
+            // The same record again, as when a folder is given twice, spent nothing more.
+            Some(earlier) if (&earlier.run, earlier.seconds) == (&record.run, record.seconds) => {
+                record.spent = earlier.spent;
+            }
+            earlier => record.spent += earlier.map_or_else(Spend::default, |earlier| earlier.spent),
+        }
         self.tests.insert(record.test.clone(), record);
     }
 

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use super::compare::Pair;
-use crate::grade::{Grade, Status};
+use crate::grade::{Checked, Grade, Status};
 use crate::stats::{Tally, Verdict};
 use crate::store::RunId;
 use crate::suite::{Delegation, Problem, Runs, SCRIPTED};
@@ -90,6 +90,8 @@ pub(crate) struct ArmRecord {
     /// Equal for arms that are the same bytes. `None` where the arm could not be put together.
     pub(crate) content: Option<String>,
     pub(crate) commit: Option<String>,
+    /// The name of its skill, if it has one.
+    pub(crate) skill: Option<String>,
     /// As asked for. Each session says what it really ran on.
     pub(crate) model: Option<String>,
     pub(crate) effort: Option<String>,
@@ -140,6 +142,18 @@ impl ArmRecord {
 
     pub(crate) fn tally(&self) -> Tally {
         self.graded().map(|session| session.status() == Status::Pass).collect()
+    }
+
+    /// Whether each session passed the checks that count. `None` is an error.
+    pub(crate) fn passes(&self, counts: impl Fn(&Checked) -> bool) -> Vec<Option<bool>> {
+        let passed = |session: &SessionRecord| match (
+            session.status(),
+            Status::of(session.grade.checks.iter().filter(|check| counts(check))),
+        ) {
+            (Status::Error, _) | (_, Status::Error) => None,
+            (_, status) => Some(status == Status::Pass),
+        };
+        self.sessions.iter().map(passed).collect()
     }
 
     pub(crate) fn errors(&self) -> usize {

@@ -1,13 +1,15 @@
 //! Results that were obtained elsewhere and entered by hand.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::record::SessionRecord;
+use super::record::{Finding, SessionRecord};
 use super::session::Prepared;
-use super::{Reuse, Runner};
+use super::{Records, Reuse, Runner};
 use crate::grade::{Checked, Grade, JudgeVerdict, Outcome};
 use crate::store::Key;
-use crate::suite::Cell;
+use crate::suite::{Cell, Runs, Test};
 use crate::trace::{Fault, Tokens};
 
 const RECORDED: &str = "recorded";
@@ -28,9 +30,39 @@ fn name(prepared: &Prepared, repeat: u32) -> String {
 }
 
 impl Runner {
-    /// Makes `result` stand in for the cell's session with this number, counted from 0.
-    pub(crate) fn record(&self, cell: &Cell, repeat: u32, result: Recorded) -> Result<(), Fault> {
-        self.store.put_note(RECORDED, &name(&*self.prepare(cell).1?, repeat), &result)
+    /// Makes `result` stand in for the cell's session with this number, counted from 0, and adds the cell to this run.
+    /// Its other sessions are those recorded before, or else those that `latest` has of the same inputs.
+    pub(crate) async fn record(
+        self: Arc<Self>,
+        test: &Test,
+        cell: &Cell,
+        repeat: u32,
+        result: Recorded,
+        latest: &Records,
+    ) -> Result<(), Fault> {
+        let (arm, prepared) = self.prepare(cell);
+        let prepared = prepared?;
+        let earlier =
+            latest.iter().filter(|record| record.test == test.name).find_map(|record| match &record.finding {
+                // Counts at which a rule stopped must not pass for a fixed number.
+                Finding::Cell(cell) if cell.arm.content == arm.content && matches!(cell.runs, Runs::Fixed(_)) => {
+                    Some(cell)
+                }
+                _ => None,
+            });
+        let session =
+            |at: u32| self.recorded(&prepared, at).or_else(|| earlier?.arm.sessions.get(at as usize).cloned());
+        if let Some(missing) = (0..repeat).find(|at| session(*at).is_none()) {
+            return Err(Fault::setup(format!("{} has no session {} yet", test.name, missing + 1))
+                .help(format!("record that one first, with `--session {}`", missing + 1)));
+        }
+        self.store.put_note(RECORDED, &name(&prepared, repeat), &result)?;
+        let mut record = Arc::clone(&self).examine(test.clone()).await;
+        if let Finding::Cell(cell) = &mut record.finding {
+            cell.arm.sessions = (0..).map_while(session).collect();
+            cell.runs = Runs::Fixed(cell.arm.sessions.len() as u32);
+        }
+        self.journal(&record)
     }
 
     pub(super) fn recorded(&self, prepared: &Prepared, repeat: u32) -> Option<SessionRecord> {

@@ -46,6 +46,7 @@ impl Runner {
         let job = self.host(&cell.host).and_then(|host| Job::new(host, Recipe::new(cell, &self.sources)?, Role::Agent));
         if let Ok(job) = &job {
             record.content = Some(job.key(0).hex());
+            record.skill = job.recipe.skill.as_ref().map(|skill| skill.name.clone());
             record.model = job.host.host.model(&job.recipe).map(str::to_owned);
             (record.commit, record.notes) = (job.recipe.commit.clone(), job.recipe.notes.clone());
         }
