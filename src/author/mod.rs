@@ -2,6 +2,8 @@
 
 mod import;
 mod init;
+pub(crate) mod draft;
+pub(crate) mod improve;
 mod lint;
 mod save;
 mod skills;
@@ -10,4 +12,3 @@ pub(crate) use import::import;
 pub(crate) use init::init;
 pub(crate) use lint::{Findings, lint};
 pub(crate) use save::{save_new, to_yaml};
-pub(crate) mod improve;

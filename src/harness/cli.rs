@@ -64,6 +64,8 @@ enum Command {
     Report(ReportArgs),
     /// Enter a result that was obtained elsewhere
     Record(RecordArgs),
+    /// Have a model propose scenarios for a skill, an agent or an instruction file
+    Draft(super::draft::DraftArgs),
     /// Review and rewrite a skill, and recommend a rewrite only if it measures better
     Improve(super::improve::ImproveArgs),
     /// Remove expired sessions, old errors and old runs from the store
@@ -163,6 +165,7 @@ pub(super) fn main() -> Result<Status, Stop> {
         Command::Show { test, session } => open(Options::default())?.show(&test, session)?,
         Command::Report(args) => open(Options { out: args.out.clone(), ..Options::default() })?.report(&args)?,
         Command::Record(args) => super::commands::record(&args)?,
+        Command::Draft(args) => super::draft::draft(&args)?,
         Command::Improve(args) => super::improve::improve(&args)?,
         Command::Prune { older_than } => open(Options::default())?.prune(older_than)?,
         Command::Schema { of } => {

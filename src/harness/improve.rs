@@ -1,4 +1,4 @@
-//! The commands that ask a model to write: `draft` and `improve`.
+//! `skilltest improve`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,6 +26,9 @@ enum StrategyName {
 }
 
 #[derive(Args)]
+#[command(mut_arg("runs", |runs| {
+    runs.value_name("N").help("Repeats of each held-out scenario [default: enough for 8 sessions an arm]")
+}))]
 pub(super) struct ImproveArgs {
     /// A skill's folder, or an agent or instruction file [default: those that changed since the base]
     path: Option<PathBuf>,

@@ -4,6 +4,7 @@ mod args;
 mod authoring;
 mod cli;
 mod commands;
+mod draft;
 mod improve;
 mod libtest;
 mod select;

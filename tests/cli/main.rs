@@ -4,6 +4,8 @@ mod changed;
 mod import;
 mod init;
 mod lint;
+mod draft;
+mod improve;
 mod project;
 mod scenarios;
 mod spend;

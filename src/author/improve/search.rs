@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::stats::{Tally, stratified};
+use crate::stats::{Tally, Verdict, exact, stratified};
 
 /// The arm that every variant must beat.
 pub(super) const WORKING: usize = 0;
@@ -271,6 +271,9 @@ impl Search {
         let p_value = design.p_cheaper(&working, &picked);
         let by_tokens = picked.saving(&working).filter(|_| on_tokens && within(p_value, limits[1]));
         let gain = by_passes.or(by_tokens.map(|saving| Gain::Tokens { p_value, saving }));
-        Ok(Confirmation { pick, gain: gain.filter(|_| design.ever_works(&picked)), working, picked })
+        // Equal totals can hide one scenario traded for another.
+        let broke = |&case: &usize| exact(working.on(case).tally(), picked.on(case).tally()).verdict == Verdict::Worse;
+        let gain = gain.filter(|_| design.ever_works(&picked) && !stage.cases.iter().any(broke));
+        Ok(Confirmation { pick, working, picked, gain })
     }
 }
