@@ -3,6 +3,7 @@
 //! Only the pinned copies in `tests/clis` run, with a cleared environment, a throwaway HOME and a dummy key.
 //! Without them the tests are ignored. To add a CLI, write a module with a [`Cli`] and add it to [`CLIS`].
 
+mod authoring;
 mod claude;
 mod codex;
 mod confinement;
@@ -40,7 +41,8 @@ fn trial(cli: &'static Cli, name: &str, test: impl FnOnce(&Rig) + Send + 'static
 }
 
 fn main() -> ExitCode {
-    let shared = [traces::TESTS, staging::TESTS, confinement::TESTS, isolation::TESTS, faults::TESTS].concat();
+    let shared =
+        [traces::TESTS, staging::TESTS, confinement::TESTS, isolation::TESTS, faults::TESTS, authoring::TESTS].concat();
     let mut trials = Vec::new();
     for cli in CLIS {
         trials.extend(shared.iter().chain(cli.own_tests).map(|(name, test)| trial(cli, name, *test)));

@@ -114,7 +114,12 @@ impl Rig {
     }
 
     pub(crate) fn run_command(&self, args: &str) -> Command {
-        let mut command = self.command(&format!("run --hosts {} --yes {args}", self.cli.name));
+        self.spending("run", args)
+    }
+
+    /// A command that may spend on this CLI.
+    pub(crate) fn spending(&self, name: &str, args: &str) -> Command {
+        let mut command = self.command(&format!("{name} --hosts {} --yes {args}", self.cli.name));
         // Anything that a CLI sends elsewhere ends at the scripted model too.
         command.env("HTTPS_PROXY", &self.model.url).env("NO_PROXY", "127.0.0.1").env(self.cli.key_variable, KEY);
         command
