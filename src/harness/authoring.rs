@@ -80,7 +80,7 @@ impl Context {
     pub(super) fn lint(&self, filters: Vec<String>) -> Result<Status, Fault> {
         let mut files = Loader::new(&self.runner.project).all()?;
         if !filters.is_empty() {
-            let mut tests = self.all_tests()?;
+            let mut tests = files.iter().flat_map(|file| self.tests_of(file.clone())).collect();
             Selection::of(filters).filter(&mut tests);
             let chosen: std::collections::HashSet<String> = tests.into_iter().map(|test| test.file).collect();
             files.retain(|file| chosen.contains(&file.stem));

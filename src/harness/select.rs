@@ -44,7 +44,7 @@ impl FromStr for Partition {
 }
 
 impl Context {
-    fn tests_of(&self, mut file: ScenarioFile) -> Vec<Test> {
+    pub(super) fn tests_of(&self, mut file: ScenarioFile) -> Vec<Test> {
         file.scenarios.iter_mut().filter(|_| self.rerun.isolate).for_each(|scenario| scenario.isolate_instructions());
         file.tests(&self.runner.project.settings, &self.runner.options.hosts)
     }

@@ -21,7 +21,7 @@ const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What one file under `evals/` holds. A file with problems holds nothing else.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct ScenarioFile {
     /// The path under `evals/`, without its extension.
     pub(crate) stem: String,

@@ -152,7 +152,7 @@ fn check(written: Value, key: &str, lost: &mut Vec<String>) -> Option<Value> {
     }
     let shown = clip(&written.to_string(), 80);
     let mut item = Fields::of(written).unwrap_or_default();
-    let kind = item.0.get("type").and_then(Value::as_str).unwrap_or_default().to_owned();
+    let kind = item.0.get("type").and_then(Value::as_str).unwrap_or_default().trim().to_lowercase();
     let machine = match kind.as_str() {
         "content" | "content_regex" | "regex" => {
             let flags = item.text(&["flags"]).unwrap_or_default();
@@ -162,7 +162,7 @@ fn check(written: Value, key: &str, lost: &mut Vec<String>) -> Option<Value> {
         "content_not_contains" | "not_contains" => item.text(&["value"]).map(|text| Ok(json!({"not": {"says": text}}))),
         _ => None,
     };
-    if machine.is_some() {
+    if machine.is_some() || kind.contains("llm") || kind.contains("judge") {
         item.text(&["type"]);
     }
     let prose = || item.text(&["text", "description", "criterion", "assertion"]).map(|text| Ok(json!({"judge": text})));

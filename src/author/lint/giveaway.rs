@@ -37,7 +37,7 @@ impl Giveaways {
         let task = Text::new(None, &scenario.task);
         let mut problems = Vec::new();
         for expect in scenario.expect.iter().chain(scenario.arms.iter().flat_map(|arm| &arm.expect)) {
-            for answer in answers(&expect.check, &scenario.task) {
+            for answer in answers(&expect.check) {
                 let shown = answer.shown();
                 // A nonce is planted in order to be found.
                 if shown.contains(NONCE) {
@@ -90,26 +90,25 @@ impl Text {
 }
 
 /// What a check wants to find in the answer. What it forbids is no secret.
-fn answers<'a>(check: &'a Check, task: &str) -> Vec<Answer<'a>> {
+fn answers(check: &Check) -> Vec<Answer<'_>> {
     match check {
         Check::Says(texts) => texts.iter().cloned().map(Answer::Phrase).collect(),
         Check::Judge(criterion) if words(criterion).len() >= PHRASE_WORDS => vec![Answer::Phrase(criterion.clone())],
-        Check::Matches(pattern) => {
-            // Only words that the regex spells out: `\d+` gives nothing away.
-            let found = pattern.compile(NONCE).ok().and_then(|regex| regex.find(task).ok().flatten());
-            let spelled = |found: &&str| words(found).len() > 1 && flatten(pattern.as_str()).contains(&flatten(found));
-            let whole = found.map(|found| found.as_str()).filter(spelled).unwrap_or(pattern.as_str());
-            let is_text = whole != pattern.as_str() || fancy_regex::escape(whole) == whole;
-            Vec::from_iter(is_text.then(|| Answer::Phrase(whole.to_owned())))
-        }
+        Check::Matches(pattern) => spelled_out(pattern.as_str()).map(|text| Answer::Phrase(text.to_owned())).collect(),
         Check::Decision(decision) => vec![Answer::Choice { name: &decision.name, is: &decision.is, of: &decision.of }],
         Check::Json(json) => match (&json.is, json.pointer.rsplit('/').next()) {
             (Value::String(is), Some(name)) => vec![Answer::Choice { name, is, of: &[] }],
             _ => Vec::new(),
         },
-        Check::Any(checks) => checks.iter().flat_map(|check| answers(check, task)).collect(),
+        Check::Any(checks) => checks.iter().flat_map(answers).collect(),
         _ => Vec::new(),
     }
+}
+
+/// The alternatives of a regex that are plain text. One with groups, or one such as `\d+`, has no single answer to copy.
+fn spelled_out(pattern: &str) -> impl Iterator<Item = &str> {
+    let pattern = pattern.trim_start_matches("(?i)");
+    pattern.split('|').filter(|text| !pattern.contains(['(', '[']) && fancy_regex::escape(text) == *text)
 }
 
 impl Answer<'_> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::grade::{self, Exam, Status};
 use crate::stage::{Recipe, Tree};
-use crate::suite::{Cell, Check, Expect, Problem, Scenario};
+use crate::suite::{Cell, Check, Expect, Origin, Problem, Scenario};
 use crate::trace::{Cause, Completeness, Fault, Places, Session, Tokens, Trace};
 
 const ANSWER: &str = "OK.";
@@ -57,7 +57,9 @@ async fn passes(cell: &Cell, recipe: &Recipe) -> Result<bool, Fault> {
 }
 
 fn with_only(cell: &Cell, expect: &Expect) -> Cell {
-    let mut scenario = Scenario { expect: vec![expect.clone()], ..Scenario::clone(&cell.scenario) };
+    // Without its origin, a check that fails is not looked up in its file, which costs more than grading it.
+    let expect = Expect { origin: Origin::default(), ..expect.clone() };
+    let mut scenario = Scenario { expect: vec![expect], ..Scenario::clone(&cell.scenario) };
     scenario.arms[cell.arm].expect.clear();
     Cell { scenario: Arc::new(scenario), ..cell.clone() }
 }
