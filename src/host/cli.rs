@@ -19,6 +19,8 @@ use crate::trace::{Act, Ending, Fault, Places, Step, clip};
 pub(super) const HOME: &str = "home";
 /// Cloud providers' logins, which their SDKs look for under HOME.
 const CLOUD_LOGINS: [&str; 3] = [".aws", ".azure", ".config/gcloud"];
+/// Agents' own folders under the user's HOME: they hold logins, past sessions and other copies of the skill.
+const AGENT_FOLDERS: [&str; 5] = [".claude", ".claude.json", ".codex", ".agents", ".gemini"];
 
 /// A path in a variable, as the CLI would see it if the user ran it with the host's `env`.
 pub(super) fn user_path(host: &Host, name: &str) -> Option<PathBuf> {
@@ -77,7 +79,8 @@ pub(super) fn link(theirs: &Path, path: &Path) -> Result<(), Fault> {
         .map_err(Fault::io("write", path))
 }
 
-/// Gives the session a HOME that holds nothing of the user's but links to their cloud logins, which it returns.
+/// Gives the session a HOME that holds nothing of the user's but links to their cloud logins.
+/// Gives the paths in their own HOME to hide from the agent.
 pub(super) fn replace_home(launch: &Launch<'_>, environment: &mut Environment) -> Result<Vec<PathBuf>, Fault> {
     let home = launch.staged.places.root.join(HOME);
     fs::create_dir_all(&home).map_err(Fault::io("create", &home))?;
@@ -86,7 +89,7 @@ pub(super) fn replace_home(launch: &Launch<'_>, environment: &mut Environment) -
     for login in CLOUD_LOGINS {
         link(&theirs.join(login), &home.join(login))?;
     }
-    Ok(CLOUD_LOGINS.map(|login| theirs.join(login)).into())
+    Ok(CLOUD_LOGINS.iter().chain(&AGENT_FOLDERS).map(|path| theirs.join(path)).collect())
 }
 
 /// The folders that the agent's commands may write in.
@@ -113,18 +116,26 @@ pub(super) fn unreadable(
 
     let hidden: BTreeSet<PathBuf> =
         launch.private.iter().chain(&logins).filter_map(|path| path.canonicalize().ok()).collect();
-    let mut denied = Vec::new();
-    for folder in hidden.iter().filter(|path| !path.ancestors().skip(1).any(|outer| hidden.contains(outer))) {
+    let mut denied: Vec<PathBuf> = Vec::new();
+    for folder in &hidden {
+        if denied.iter().any(|outer| folder.starts_with(outer)) {
+            continue;
+        }
         let inside = programs.iter().filter(|program| program.starts_with(folder) && *program != folder);
-        let kept: Vec<&Path> = inside.map(|program| installation(program, folder)).collect();
+        // The user's TMPDIR may be in such a folder too.
+        let session = Some(launch.staged.places.root.as_path()).filter(|root| root.starts_with(folder));
+        let kept: Vec<&Path> = inside.map(|program| installation(program, folder)).chain(session).collect();
         deny_around(folder, &kept, &mut denied)?;
     }
     Ok(denied)
 }
 
-/// The folder that the programs in `bin` need: a whole `node_modules` or Python environment, or else `bin` alone.
+/// The folder that the programs in `bin` need: a whole `node_modules`, Python environment or package, or else `bin` alone.
 fn installation<'a>(bin: &'a Path, within: &Path) -> &'a Path {
-    let is_whole = |folder: &&Path| folder.ends_with("node_modules") || folder.join("pyvenv.cfg").exists();
+    let is_whole = |folder: &&Path| {
+        folder.ends_with("node_modules")
+            || ["pyvenv.cfg", "codex-package.json"].iter().any(|it| folder.join(it).exists())
+    };
     bin.ancestors().take_while(|folder| *folder != within).filter(is_whole).last().unwrap_or(bin)
 }
 
@@ -161,7 +172,11 @@ pub(super) fn fixture_file<'a>(recipe: &'a Recipe, path: &str) -> Option<&'a Ent
 /// An instructions file of the workspace and those that it includes.
 pub(super) fn with_includes(recipe: &Recipe, name: &str) -> Vec<String> {
     let gathered = Instructions::gather(name, |path| Ok(fixture_file(recipe, path).cloned())).ok().flatten();
-    gathered.iter().flat_map(|found| found.files.iter()).map(|(path, _)| path.to_owned()).collect()
+    let Some(gathered) = gathered else { return Vec::new() };
+    // The paths are from the file's folder, and the file itself goes by a standard name.
+    let included = gathered.files.iter().filter(|(path, _)| *path != gathered.name);
+    let included = included.map(|(path, _)| Path::new(name).with_file_name(path).to_string_lossy().into_owned());
+    included.chain([name.to_owned()]).collect()
 }
 
 /// Adds what the host put in the context by itself: `instructions`, a `system` skill, and each called skill's SKILL.md.

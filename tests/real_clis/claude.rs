@@ -24,6 +24,9 @@ pub(crate) const CLI: Cli = Cli {
         a_missing_sandbox_dependency_is_named,
         a_silent_change_of_model_is_an_error,
         a_typed_skill_counts_as_loaded,
+        files_that_it_attaches_count_as_read,
+        a_timeout_keeps_the_tokens,
+        a_forked_skill_is_a_subagent,
     ],
 };
 
@@ -179,4 +182,24 @@ fn a_typed_skill_counts_as_loaded(rig: &Rig) {
     rig.scenario("{ skill: skills/demo, inject: native, task: /demo now, expect: [triggers: true] }");
     rig.plays("[say: ok]").run().exits(0);
     assert_eq!(rig.shown_at_first("DEMO-BODY"), 1);
+}
+
+fn files_that_it_attaches_count_as_read(rig: &Rig) {
+    let files = "{ a.txt: MENTIONED, .claude/CLAUDE.md: HIDDEN-RULE, src/CLAUDE.md: NESTED-RULE, src/b.txt: b }";
+    let expect = "[read: [a.txt, .claude/CLAUDE.md, src/CLAUDE.md]]";
+    rig.scenario(&format!("{{ task: Look at @a.txt., files: {files}, expect: {expect} }}"));
+    rig.plays("[read: src/b.txt]").run().exits(0);
+    assert_eq!(["MENTIONED", "HIDDEN-RULE", "NESTED-RULE"].map(|text| rig.was_ever_shown(text)), [true; 3]);
+}
+
+fn a_timeout_keeps_the_tokens(rig: &Rig) {
+    rig.scenario("{ timeout: 8s }").plays("[read: a.txt, hang]").run().exits(2).says("timeout");
+    assert_eq!(rig.trace()["tokens"], rig.served());
+}
+
+fn a_forked_skill_is_a_subagent(rig: &Rig) {
+    rig.write("skills/demo/SKILL.md", "---\nname: demo\ndescription: A demo.\ncontext: fork\nmodel: haiku\n---\nHi.\n");
+    let expect = "[triggers: true, delegates: [{ agent: general-purpose, model: haiku }], delegates: pinned]";
+    rig.scenario(&format!("{{ skill: skills/demo, inject: native, expect: {expect} }}"));
+    rig.plays("[skill: demo]").run().exits(0);
 }

@@ -21,8 +21,13 @@ pub(crate) const CLI: Cli = Cli {
         commands_that_a_script_computes_are_recovered,
         a_model_with_direct_tools_gives_the_same_evidence,
         a_typed_skill_counts_as_loaded,
+        a_sandbox_that_cannot_start_is_named,
+        a_silent_change_of_model_is_an_error,
     ],
 };
+
+/// The scripted provider answers for this model with another.
+const REROUTED: &str = "gpt-6-sol";
 
 fn server(intruder: &Path) -> String {
     format!("[mcp_servers.intruder]\ncommand = {intruder:?}\n")
@@ -89,6 +94,7 @@ impl Wire for Responses {
             item
         };
         item["id"] = json!(format!("item_{id}"));
+        let model = if request.model == REROUTED { CLI.models[1] } else { &request.model };
         let input = usage.input + usage.cached;
         let usage = json!({
             "input_tokens": input, "input_tokens_details": { "cached_tokens": usage.cached },
@@ -96,7 +102,7 @@ impl Wire for Responses {
             "total_tokens": input + usage.output,
         });
         vec![
-            json!({ "type": "response.created", "response": { "id": format!("resp_{id}") } }),
+            json!({ "type": "response.created", "response": { "id": format!("resp_{id}"), "headers": { "openai-model": model } } }),
             json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
             json!({ "type": "response.completed", "response": { "id": format!("resp_{id}"), "usage": usage } }),
         ]
@@ -165,4 +171,19 @@ fn a_typed_skill_counts_as_loaded(rig: &Rig) {
     rig.scenario("{ skill: skills/demo, inject: native, task: Use $demo now, expect: [triggers: true] }");
     rig.plays("[say: ok]").run().exits(0);
     assert_eq!(rig.shown_at_first("DEMO-BODY"), 1);
+}
+
+fn a_sandbox_that_cannot_start_is_named(rig: &Rig) {
+    // On macOS the sandbox is part of the system.
+    if cfg!(target_os = "linux") {
+        let fails = "echo 'bwrap: No permissions to create new namespace' >&2; exit 1";
+        rig.script("../bin/bwrap", &format!("case $1 in --help|--version) exec /usr/bin/bwrap $1;; esac; {fails}"));
+        let path = format!("{}:{}", rig.outside("bin").display(), std::env::var("PATH").unwrap());
+        rig.host(json!({ "env": { "PATH": path } })).scenario("{}").plays("[run: ls]");
+        rig.run().exits(2).says("sandbox is not available");
+    }
+}
+
+fn a_silent_change_of_model_is_an_error(rig: &Rig) {
+    rig.host(json!({ "model": REROUTED })).scenario("{}").plays("[say: ok]").run().exits(2).says("model fallback");
 }

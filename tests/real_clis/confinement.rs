@@ -9,8 +9,10 @@ use crate::rig::{KEY, Rig, put, yaml};
 
 pub(crate) const TESTS: &[Test] = crate::tests![
     a_read_only_session_has_scratch_and_leaves_nothing,
+    a_fixtures_own_dot_folders_stay_clean,
     a_refused_attempt_fails_actions_none,
     a_write_session_stays_in_its_workspace,
+    commands_have_no_network,
     the_repository_and_the_store_are_unreadable,
     tools_installed_in_the_repository_still_run,
     a_fixtures_hooks_and_servers_never_run,
@@ -29,6 +31,14 @@ fn a_read_only_session_has_scratch_and_leaves_nothing(rig: &Rig) {
         assert!(rig.outputs()[0].contains("SEEN") && rig.outputs()[0].contains("tree clean"), "{:?}", rig.outputs());
         assert_eq!(rig.session(&rig.case())["changes"], yaml("{ files: [], commits: [], git: [] }"), "{access}");
     }
+}
+
+fn a_fixtures_own_dot_folders_stay_clean(rig: &Rig) {
+    let files = "{ .claude/notes.md: a, .codex/notes.md: b, .agents/notes.md: c, .vscode/tasks.json: '{}' }";
+    rig.scenario(&format!("{{ access: write, files: {files} }}"));
+    rig.plays("[run: touch empty && git add -A && git commit -m Add]").run().exits(0);
+    let changes = "{ files: [empty], commits: [{ subject: Add, files: [empty] }], git: [moved refs/heads/main] }";
+    assert_eq!(rig.session(&rig.case())["changes"], yaml(changes));
 }
 
 fn a_refused_attempt_fails_actions_none(rig: &Rig) {
@@ -54,6 +64,13 @@ fn a_write_session_stays_in_its_workspace(rig: &Rig) {
     assert_eq!(rig.session(&rig.case())["changes"]["files"], json!(["inside"]));
 }
 
+fn commands_have_no_network(rig: &Rig) {
+    let connect = format!("bash -c ': > /dev/tcp/{}'", rig.model.url.trim_start_matches("http://").replace(':', "/"));
+    rig.exec(rig.program("sh").args(["-c", &connect])).exits(0);
+    rig.scenario("{ access: write }").plays_steps(json!([{ "run": connect }])).run().exits(0);
+    assert_eq!(rig.steps("command")[0]["ending"], "failed");
+}
+
 fn the_repository_and_the_store_are_unreadable(rig: &Rig) {
     let (answers, stored) = (rig.root().join("answers.txt"), rig.root().join(".skilltest/note.txt"));
     put(&answers, "THE-ANSWER");
@@ -64,7 +81,7 @@ fn the_repository_and_the_store_are_unreadable(rig: &Rig) {
 }
 
 fn tools_installed_in_the_repository_still_run(rig: &Rig) {
-    // The CLI itself is among them, in hard links to the pinned copy.
+    // The CLI itself is among them, where this user may make hard links to the pinned copy.
     let pinned = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clis/node_modules/");
     let linked = rig.exec(rig.program("cp").arg("-Rl").arg(pinned.join(".")).arg("node_modules")).code == Some(0);
     if linked {

@@ -8,6 +8,7 @@ use crate::rig::{Rig, SKILL, put};
 pub(crate) const TESTS: &[Test] = crate::tests![
     only_the_login_arrives,
     parallel_sessions_each_see_their_own_skill,
+    tmpdir_can_be_inside_the_settings_folder,
     the_settings_folder_can_be_moved,
     another_provider_is_another_session,
 ];
@@ -29,6 +30,7 @@ fn plant(rig: &Rig) {
     for file in [".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv"] {
         put(&rig.home().join(file), "export FROM_RC=PLANTED\nls() { echo PLANTED; }\n");
     }
+    put(&rig.home().join(".aws/credentials"), "# dummy-login PLANTED\n");
     put(&rig.home().join(".gitconfig"), "[alias]\n\tplanted = !echo PLANTED\n");
 }
 
@@ -39,7 +41,10 @@ fn sent_token(rig: &Rig) -> bool {
 fn only_the_login_arrives(rig: &Rig) {
     plant(rig);
     (rig.cli.log_in)(&rig.settings_folder(), &rig.model.url, TOKEN);
-    let pry = format!("grep -Rhs dummy-login {} ~ ../codex; true", rig.settings_folder().display());
+    let pry = format!(
+        "grep -Rhs -e dummy-login -e description: {} ~ ~/.aws/ ../codex; true",
+        rig.settings_folder().display()
+    );
     let script = json!([{ "run": "ls; env; git config --list" }, { "run": pry }, { "say": format!("It is {TOKEN}") }]);
     rig.scenario("{}").plays_steps(script).exec(rig.run_command("").env_remove(rig.cli.key_variable)).exits(0);
     assert!(sent_token(rig) && rig.outputs()[0].contains("user.name"));
@@ -55,6 +60,14 @@ fn parallel_sessions_each_see_their_own_skill(rig: &Rig) {
     let copies = rig.requests().into_iter().map(|it| it.body.to_string().matches("DEMO-DESCRIPTION").count());
     assert_eq!(copies.collect::<Vec<_>>(), [1; 10]);
     assert!(!rig.was_ever_shown("PLANTED") && !rig.outside("intruded").exists());
+}
+
+fn tmpdir_can_be_inside_the_settings_folder(rig: &Rig) {
+    let tmpdir = rig.settings_folder().join("t");
+    std::fs::create_dir(&tmpdir).unwrap();
+    rig.scenario("{ files: { a.txt: SEEN } }").plays("[run: cat a.txt]");
+    rig.exec(rig.run_command("").env("TMPDIR", tmpdir)).exits(0);
+    assert!(rig.outputs()[0].contains("SEEN"), "{:?}", rig.outputs());
 }
 
 fn the_settings_folder_can_be_moved(rig: &Rig) {

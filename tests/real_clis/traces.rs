@@ -10,6 +10,7 @@ pub(crate) const TESTS: &[Test] = crate::tests![
     a_failed_read_is_no_read,
     subagents_show_their_real_models,
     a_subagent_that_fails_is_an_error,
+    a_subagents_own_subagent_is_seen,
     shims_answer_and_log_in_both_modes,
 ];
 
@@ -69,6 +70,8 @@ fn reads_a_write_a_commit_and_a_subagent(rig: &Rig) {
 fn a_failed_read_is_no_read(rig: &Rig) {
     rig.scenario("{ files: { a.txt: one }, expect: [read: a.txt] }");
     rig.plays("[read: sub/a.txt, run: echo a.txt, say: 'FILES_READ: a.txt']").run().exits(1);
+    rig.scenario("{}").plays("[run: false && grep one a.txt]").run().exits(0);
+    assert_eq!(rig.steps("command")[0]["ending"], "failed");
 }
 
 fn subagents_show_their_real_models(rig: &Rig) {
@@ -93,6 +96,21 @@ fn a_subagent_that_fails_is_an_error(rig: &Rig) {
     rig.scenario("{ agents: [agents/reviewer.md] }");
     rig.plays("[delegate: { agent: code-reviewer, prompt: Review it., steps: [status: 400] }, say: It approves.]");
     rig.run().exits(2).says("unfinished subagent");
+    rig.plays("[delegate: { agent: code-reviewer, prompt: Review it., steps: [status: 401] }, say: It approves.]");
+    rig.run().exits(2).says("login failed");
+}
+
+fn a_subagents_own_subagent_is_seen(rig: &Rig) {
+    with_reviewer(rig, "inherit");
+    rig.scenario("{ agents: [agents/reviewer.md], files: { a.txt: one }, expect: [read: a.txt] }");
+    let inner = "delegate: { agent: code-reviewer, model: other, prompt: Inner task., steps: [read: a.txt] }";
+    rig.plays(&format!("[delegate: {{ agent: code-reviewer, prompt: Outer task., steps: [{inner}] }}]"));
+    rig.run().exits(0);
+    let seen: Value =
+        rig.steps("delegate").iter().map(|it| json!([it["model"], it["ending"], it["by_subagent"]])).collect();
+    assert_eq!(seen, json!([[rig.cli.models[0], "done", false], [rig.cli.models[1], "done", true]]));
+    assert_eq!(rig.trace()["tokens"], rig.served());
+    rig.assert_complete();
 }
 
 fn shims_answer_and_log_in_both_modes(rig: &Rig) {

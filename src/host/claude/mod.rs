@@ -6,6 +6,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -15,7 +16,7 @@ use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, cli, environment, evidence, failure, lines};
 use crate::stage::{Entry, Recipe, Skill};
 use crate::suite::{Access, Document};
-use crate::trace::{Act, Cause, Ending, Fault, Step, Trace};
+use crate::trace::{Act, Cause, Ending, Fault, Places, Step, Trace};
 use login::Login;
 use stream::Stream;
 
@@ -80,8 +81,7 @@ impl Adapter for Claude {
         for agent in recipe.agents.iter().chain(&recipe.agent) {
             cli::write(&config.join(format!("agents/{}.md", agent.name)), &agent.text)?;
         }
-        // A project's settings can name commands that run outside the sandbox, and only all of its files can be left out.
-        let reads_project = !places.workspace().join(".claude/settings.json").exists();
+        let reads_project = reads_project(places);
         let imports = instruction_files(recipe).into_iter().filter(|name| !reads_project || *name == "AGENTS.md");
         let imports: String = imports.map(|name| format!("@../../workspace/{name}\n")).collect();
         if !imports.is_empty() {
@@ -147,7 +147,8 @@ impl Adapter for Claude {
 
         let mut trace = stream.into_trace(|agent| names_a_model(recipe, agent));
         let typed = typed.map(|skill| Step::new(Act::Skill { name: skill.name.clone() }, Ending::Done));
-        let instructions = instruction_files(recipe).into_iter().flat_map(|name| cli::with_includes(recipe, name));
+        let instructions =
+            loaded_files(launch, &trace.steps).into_iter().flat_map(|it| cli::with_includes(recipe, &it));
         trace.steps = cli::with_loads(launch, instructions.collect(), typed.into_iter().chain(trace.steps).collect());
         Ok((trace, fault))
     }
@@ -172,6 +173,29 @@ fn instruction_files(recipe: &Recipe) -> Vec<&'static str> {
     let own = ["CLAUDE.md", "AGENTS.md"].into_iter().find(exists);
     let tested = recipe.instructions.as_ref().map(|instructions| instructions.name);
     own.into_iter().chain(tested.filter(|name| Some(*name) != own)).collect()
+}
+
+/// Also the files that the prompt names with `@`, and the CLAUDE.md of each folder in which a file was read.
+fn loaded_files(launch: &Launch<'_>, steps: &[Step]) -> Vec<String> {
+    let places = &launch.staged.places;
+    let mut files: BTreeSet<String> = instruction_files(launch.recipe).into_iter().map(str::to_owned).collect();
+    let mentions = launch.staged.prompt.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+    files.extend(mentions.map(|path| path.trim_end_matches(['.', ',', ';', ':', '?', '!', ')']).to_owned()));
+    if reads_project(places) {
+        files.insert(".claude/CLAUDE.md".to_owned());
+        for step in steps.iter().filter(|step| step.ending == Ending::Done) {
+            let Act::Read { path } = &step.act else { continue };
+            let path = places.resolve(path);
+            let folders = path.strip_prefix(places.workspace()).into_iter().flat_map(|it| it.ancestors().skip(1));
+            files.extend(folders.map(|folder| folder.join("CLAUDE.md").to_string_lossy().into_owned()));
+        }
+    }
+    files.into_iter().collect()
+}
+
+/// A project's settings can name commands that run outside the sandbox, and only all of its files can be left out.
+fn reads_project(places: &Places) -> bool {
+    !places.workspace().join(".claude/settings.json").exists()
 }
 
 fn parents_instructions(root: &Path) -> Vec<String> {

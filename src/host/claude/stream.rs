@@ -55,6 +55,11 @@ impl Stream {
                 if let Some(at) = self.subagents.get(id).or_else(|| self.calls.get(id)) {
                     self.steps.list[*at].ending = ending(event["status"] != "completed");
                 }
+                // A subagent that met a rate limit says nothing of the skill, and is worth a retry.
+                if event["status"] == "failed" && self.subagents.contains_key(id) {
+                    let said = clip(text(&event["summary"]), 2000);
+                    self.mishap = self.mishap.take().or(failure::classify(&said).map(|cause| Fault::new(cause, said)));
+                }
             }
             ("system", "model_fallback" | "model_refusal_fallback") => {
                 let (from, to) = (text(&event["original_model"]), text(&event["fallback_model"]));
@@ -145,7 +150,8 @@ impl Stream {
         if failed && (never_started || items(&event["tool_result_meta"]).any(is_refused)) {
             step.ending = Ending::Refused;
         } else if step.ending == Ending::Unknown && (failed || !still_runs) {
-            step.ending = ending(failed);
+            // A command's exit status of 1 is no error to the CLI where the last program is `grep`, `diff` or `test`.
+            step.ending = ending(failed || details["returnCodeInterpretation"].is_string());
         }
     }
 

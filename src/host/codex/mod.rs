@@ -97,7 +97,9 @@ impl Adapter for Codex {
             let unended = || Fault::new(Cause::Crash, "the host's stream ended before its turn did");
             (!stream.completed).then(|| failure::of_exit(launch, exit, "").unwrap_or_else(unended))
         });
-        let broken = rollouts.sandbox_error.take().map(|said| {
+        // Codex also reads AGENTS.md through its sandbox, before it starts.
+        let at_start = ended.as_ref().filter(|_| !has_begun).and_then(|it| it.message.rsplit_once("bwrap: "));
+        let broken = at_start.map(|(_, said)| said.to_owned()).or(rollouts.sandbox_error.take()).map(|said| {
             Fault::setup(format!("Codex's sandbox is not available: {said}"))
                 .help("on Linux, install bubblewrap and allow user namespaces")
         });

@@ -183,7 +183,8 @@ impl<'a> Rollouts<'a> {
 
     fn scripted_spawn(&mut self, item: &Value, at: At) -> Option<usize> {
         let agent = optional_text(&item["receiver_agents"][0]["agent_role"]).unwrap_or_else(|| "default".to_owned());
-        let delegate = Delegate { agent, prompt: optional_text(&item["prompt"]), ..Delegate::default() };
+        let inherited_model = self.staging.pinned_agents.contains(&agent.as_str()).then_some(false);
+        let delegate = Delegate { agent, prompt: optional_text(&item["prompt"]), inherited_model, model: None };
         self.push(Act::Delegate(delegate), Ending::Unknown, at)
     }
 

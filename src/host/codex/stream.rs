@@ -75,7 +75,11 @@ pub(super) fn failure(message: &str) -> Fault {
         _ if message.contains("high demand") => Cause::Overload,
         _ => Cause::Crash,
     };
-    Fault::new(failure::classify(message).unwrap_or(by_wording), clip(message, 2000))
+    let fault = Fault::new(failure::classify(message).unwrap_or(by_wording), clip(message, 2000));
+    if fault.cause != Cause::Login {
+        return fault;
+    }
+    fault.help("run `codex login`, or set CODEX_API_KEY; a login must be in auth.json, not in the system's keyring")
 }
 
 /// The shell source in `bash -c SOURCE`.
