@@ -1,12 +1,14 @@
 //! The binary, end to end, on throwaway projects with the scripted host and `command` hosts.
 
 mod changed;
+mod experiments;
 mod import;
 mod init;
 mod lint;
 mod draft;
 mod improve;
 mod project;
+mod reports;
 mod scenarios;
 mod spend;
 mod staging;

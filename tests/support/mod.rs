@@ -1,6 +1,8 @@
 //! Throwaway projects, and the real binary run on them as a user would.
 #![allow(dead_code, reason = "each test target uses its own part of this")]
 
+pub(crate) mod puppet;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
