@@ -86,6 +86,9 @@ impl Pairing<'_, '_> {
         let singly: String =
             singly.map(|verdict| format!(", and {verdict} in {} taken alone", self.count(verdict))).collect();
         let rates: Vec<_> = self.comparisons.iter().filter_map(|it| it.before.rate().zip(it.after.rate())).collect();
+        if rates.is_empty() {
+            return format!("{lead}. No scenario has results from both.");
+        }
         let figures = [
             Some(format!(
                 "Pass rate {} → {}",
@@ -96,8 +99,13 @@ impl Pairing<'_, '_> {
                 .or_else(|| Some("tokens unknown".to_owned())),
             self.change("cost", |session| session.cost_usd),
         ];
+        let graded = if rates.len() < scenarios {
+            format!(", over the {} that both arms finished", rates.len())
+        } else {
+            String::new()
+        };
         let overall = if singly.is_empty() { "" } else { " overall" };
-        format!("{lead}{overall}{singly}. {}.", figures.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        format!("{lead}{overall}{singly}. {}{graded}.", figures.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }
 }
 
@@ -152,6 +160,7 @@ impl<'a> Report<'a> {
         let claim = |some: &[&&Pairing<'_, '_>], word: &str| match some {
             [first, ..] if compared.iter().all(|other| other.claim() == first.claim()) => first.claim(),
             [one] => one.claim() + &if hosts { format!(" on {}", one.host) } else { String::new() },
+            _ if some.len() == compared.len() => format!("{word} in all {} comparisons", some.len()),
             _ => format!("{word} in {} of {} comparisons", some.len(), compared.len()),
         };
         let tally = match (failed, tests) {

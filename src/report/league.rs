@@ -42,6 +42,8 @@ pub(super) struct Standing<'a> {
 pub(super) struct Ranking<'a> {
     pub(super) host: &'a str,
     pub(super) scenarios: usize,
+    /// Those on which every arm has a graded session.
+    pub(super) counted: usize,
     pub(super) scripted: bool,
     pub(super) arms: Vec<Standing<'a>>,
     pub(super) winner: Option<&'a str>,
@@ -89,8 +91,12 @@ pub(super) fn shared_tally(heat: &[&Row<'_>], at: usize) -> Tally {
     heat[2..].iter().fold(Pair::new(heat[0].arm, heat[1].arm), |pair, row| pair.beside(row.arm)).tally(heat[at].arm)
 }
 
+fn is_whole(heat: &&Heat<'_, '_>) -> bool {
+    heat.iter().all(|row| row.arm.graded().next().is_some())
+}
+
 fn standing<'a>(heats: &[Heat<'_, 'a>], at: usize) -> Standing<'a> {
-    let whole: Vec<_> = heats.iter().filter(|heat| heat.iter().all(|row| row.arm.graded().next().is_some())).collect();
+    let whole: Vec<_> = heats.iter().filter(is_whole).collect();
     let figure =
         |of: fn(&SessionRecord) -> Option<f64>| mean(whole.iter().map(|heat| mean(heat[at].arm.graded().map(of))));
     let score = |row: &Row<'_>| row.arm.mean(|session| session.grade.score());
@@ -205,6 +211,7 @@ impl<'a> League<'_, 'a> {
         Ranking {
             host: self.host,
             scenarios: self.heats.len(),
+            counted: self.heats.iter().filter(is_whole).count(),
             scripted: self.is_scripted(),
             checks: checks(&self.heats),
             arms: self.standings,

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::answer::Answer;
 use super::text::{self, one_line, plain};
-use super::{Block, Report, Row, Section};
+use super::{Block, Report, Row, Section, groups};
 use crate::trace::clip;
 
 /// In bytes. With the headline they stay under GitHub's 65,536 characters.
@@ -23,11 +23,13 @@ fn escape(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let starts_list =
+            || at > 0 && before.bytes().all(|byte| byte.is_ascii_digit()) && matches!(after.get(..1), None | Some(" "));
         let is_special = match c {
             '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => true,
             '-' | '+' | '=' => at == 0,
             ':' => after.starts_with("//"),
-            '.' | ')' => before.bytes().all(|byte| byte.is_ascii_digit()) || before.ends_with("www"),
+            '.' | ')' => starts_list() || before.ends_with("www"),
             _ => false,
         };
         match c {
@@ -114,8 +116,9 @@ impl Report<'_> {
         let details = answer.details.iter().map(|detail| paragraph(detail));
         let lead = [format!("\n## {}\n", prose(&clip(&answer.headline, 400))), paragraph(&self.totals())];
 
-        let mut rows: Vec<&Row<'_>> = self.rows.iter().collect();
-        rows.sort_by_cached_key(|row| row.urgency());
+        let mut scenarios: Vec<_> = groups(&self.rows).collect();
+        scenarios.sort_by_cached_key(|group| group.iter().map(Row::urgency).min());
+        let rows: Vec<&Row<'_>> = scenarios.into_iter().flatten().collect();
         let heading = ["scenario", "host", "arm", "passed", "rate", "tokens", "time", "", "changes"];
         let unstyled = |text: &String| anstream::adapter::strip_str(text).to_string();
         let row = |row: &&Row<'_>| {

@@ -118,7 +118,7 @@ pub(crate) fn spend(spent: Spend) -> String {
         parts.push(match unknown {
             0 => figure,
             _ if unknown == spent.sessions => format!("{name} unknown"),
-            _ => format!("{figure} and {name} unknown for {unknown}"),
+            _ => format!("{figure} ({name} unknown for {unknown})"),
         });
     }
     parts.join(", ")

@@ -1,12 +1,12 @@
 //! The binary, end to end, on throwaway projects with the scripted host and `command` hosts.
 
 mod changed;
+mod draft;
 mod experiments;
 mod import;
+mod improve;
 mod init;
 mod lint;
-mod draft;
-mod improve;
 mod project;
 mod reports;
 mod scenarios;

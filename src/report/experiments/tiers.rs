@@ -73,7 +73,7 @@ fn experiment(league: &League<'_, '_>) -> Experiment {
                     "{lead} That is not established, only not contradicted: it passed as often, over too few sessions \
                      to tell. `--runs guard` would settle it."
                 ),
-                _ => format!("By {by}, no cheaper arm holds up against `{reference}`."),
+                _ => format!("By {by}, the reference, `{reference}`, is itself the cheapest arm that holds up."),
             };
             let behind = (0..standings.len())
                 .filter(|other| showings[*other] == Showing::Behind && prices[*other] < prices[*at]);

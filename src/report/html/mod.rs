@@ -13,6 +13,7 @@ use super::text::{self, plain};
 use super::{Block, Report, Row, Section, groups};
 use crate::grade::Status;
 use crate::run::{Finding, SessionRecord};
+use crate::stats::Verdict;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 /// Lines of one kind that the top of the page shows before it folds the rest.
@@ -175,12 +176,14 @@ impl<'a> Report<'a> {
 /// Most scenarios of a skill have the same diff, so a cell only points at it.
 fn cell<'a>(row: &Row<'a>, diffs: &mut IndexSet<&'a str>) -> Value {
     let (tally, comparison) = (row.arm.tally(), row.comparison.as_ref());
+    // A script's verdict says nothing about a skill, and is shown only where it turns the run red.
+    let verdict = comparison.map(|it| it.verdict).filter(|verdict| !row.is_scripted() || *verdict == Verdict::Worse);
     let has_diff = !row.is_reference() && !row.cell.diff.is_empty();
     json!({
         "arm": row.arm.name, "status": row.status, "tally": tally, "errors": row.arm.errors(), "tokens": row.arm.mean_tokens(),
         "interval": tally.wilson().filter(|_| !row.is_scripted()), "reused": row.reused(),
         "recorded": row.arm.sessions.iter().filter(|session| session.recorded).count(),
-        "verdict": comparison.map(|comparison| text::verdict(comparison.verdict)),
+        "verdict": verdict.map(text::verdict),
         "flipped": comparison.is_some_and(|comparison| comparison.is_flipped()),
         "against": row.cell.reference.as_ref().map(|reference| &reference.name),
         "diff": has_diff.then(|| diffs.insert_full(&row.cell.diff).0),

@@ -35,6 +35,7 @@ function shape(tag, attributes, ...children) {
 }
 
 const UNKNOWN = "–";
+const TONES = { worse: "bad", better: "good" };
 const known = (value, word) => (value == null ? UNKNOWN : word(value));
 const wholes = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const number = (value) => known(value, wholes.format);
@@ -132,7 +133,8 @@ function ranking(league) {
       arm.arm === league.winner && (league.within_noise ? tag("muted", "leads, within noise") : tag("good", "winner")),
       arm.errors > 0 && tag("error", count(arm.errors, "error")), arm.recorded > 0 && tag("muted", `${arm.recorded} recorded`)),
     columns.map(([, key, word]) => el("td", word(arm[key]))));
-  return section(`Arms on ${league.host}`, count(league.scenarios, "scenario"),
+  const counted = league.counted < league.scenarios ? `${league.counted} of ` : "";
+  return section(league.arms.map((arm) => arm.arm).join(" · "), `on ${league.host}, over ${counted}${count(league.scenarios, "scenario")}`,
     el("div.split.ranking",
       el("div", el("p", prose(league.sentence)),
         el("div.scroll", el("table.figures", headRow(["arm", ...columns.map(([name]) => name)]), league.arms.map(row)))),
@@ -167,7 +169,7 @@ function sessionBody({ fault, grade, steps, answer, evidence }) {
     part("Judge", "ul", grade.judged.map((it) => item(it.pass ? "pass" : "fail", `${it.pass ? "pass" : "fail"} ${number(it.score)}`, it.criterion, it.reason))),
     part("Trailer claims", "ul", grade.claims.map((it) => item(it.mark, it.mark, `${it.trailer}: ${it.text}`, it.why))),
     part("Steps", "ol", steps.map((step) => el("li", step))),
-    answer && [el("h4", "Answer"), el("pre", answer)],
+    answer && [el("h4", "Answer"), el("pre.answer", answer)],
     evidence && el("p.note", "Evidence: ", evidence),
   ];
 }
@@ -189,7 +191,7 @@ function opened(row) {
   return [
     detail.why && el("p", detail.why),
     el("p.note", detail.path),
-    el("pre", detail.task.trim()),
+    el("pre.answer", detail.task.trim()),
     row.cells.length > 1 && detail.checks.length > 0 && checkTable(row.cells.map((cell) => cell.arm), detail.checks),
     el("div.split", row.cells.map((cell, at) => sessions(cell, detail.arms[at]))),
   ];
@@ -206,9 +208,10 @@ function range({ tally: { passed, runs }, interval: [low, high] }) {
 }
 
 function gridCell(cell) {
-  const tone = { worse: "bad", better: "good" }[cell.verdict];
+  const tone = TONES[cell.verdict];
   const marks = [cell.tokens != null && `${number(cell.tokens)} tok`, cell.reused > 0 && "reused", cell.recorded > 0 && "recorded", !tone && cell.verdict];
   return el("td.cell",
+    el("span.arm", cell.arm),
     el("b", tally(cell.tally)), cell.interval && range(cell),
     el("small", marks.filter(Boolean).join(" · ")),
     tone && tag(tone, cell.verdict),
@@ -254,7 +257,7 @@ function gridSection() {
     const more = paged(rows, 25, (row) => {
       const arms = row.cells.map((cell) => cell.arm);
       const key = JSON.stringify(arms);
-      if (!tables.has(key)) holder.append(el("div.scroll", tables.set(key, el("table", headRow(["scenario", "host", ...arms]))).get(key)));
+      if (!tables.has(key)) holder.append(el("div.scroll", tables.set(key, el("table.grid", headRow(["scenario", "host", ...arms]))).get(key)));
       tables.get(key).append(gridRow(row));
     });
     body.replaceChildren(holder, more);
@@ -276,15 +279,15 @@ function flip([row, at]) {
     const [status, session] = detail.arms[arm].sessions[shown] ?? [];
     return session && el("div",
       el("h4", `${row.cells[arm].arm}, session ${shown + 1} `, el(`span.${status}`, status)),
-      el("pre", session.answer || (session.recorded ? "Recorded elsewhere, without its answer." : "No answer.")),
+      el("pre.answer", session.answer || (session.recorded ? "Recorded elsewhere, without its answer." : "No answer.")),
       session.grade.judged.map((it) => el("p.note", `Judge, ${number(it.score)}: ${it.reason}`)));
   };
   const rose = ({ before, after }) => after.passed * before.runs > before.passed * after.runs;
   return [
-    el("h3", `${row.scenario} `, el("span.note", `${row.host} `), tag({ worse: "bad", better: "good" }[cell.verdict] ?? "muted", cell.verdict)),
+    el("h3", `${row.scenario} `, el("span.note", `${row.host} `), cell.verdict && tag(TONES[cell.verdict] ?? "muted", cell.verdict)),
     el("ul",
       flip.checks.map((it) => el("li", el(rose(it) ? "b.good" : "b.bad", `${tally(it.before)} → ${tally(it.after)}`), "  ", it.check)),
-      flip.decisions.map((it) => el("li.muted", `decision ${it.name}: ${it.before} → ${it.after}`))),
+      flip.decisions.length > 0 && el("li.note", "Decisions: ", flip.decisions.map((it) => `${it.name}: ${it.before} → ${it.after}`).join("; "))),
     el("div.split", side(flip.reference, flip.sessions[0]), side(at, flip.sessions[1])),
     settle && el("p.note", "This may be noise. To settle it: ", el("code", settle)),
   ];
@@ -298,9 +301,11 @@ function diffSection() {
       diffs[cell.diff].scenarios.add(row.scenario);
     }
   }
-  const draw = ({ text, arms, scenarios }) => fold(
-    [[...arms].join(", "), " ", el("span.note", scenarios.size === 1 ? [...scenarios] : count(scenarios.size, "scenario"))],
-    () => colour(el("pre.diff", text)), diffs.length <= 2);
+  const draw = (diff) => {
+    const [first, ...rest] = diff.scenarios;
+    const where = `in ${first}${rest.length > 0 ? ` and ${number(rest.length)} more` : ""}`;
+    return fold([[...diff.arms].join(", "), " ", el("span.note", where)], () => colour(el("pre.diff", diff.text)), diff === diffs[0]);
+  };
   return diffs.length > 0 && section("What differs between the arms", null, list(diffs, 10, draw));
 }
 
