@@ -1,9 +1,9 @@
 //! Tools for the author of a skill: init, lint, import, draft and improve.
 
-mod import;
-mod init;
 pub(crate) mod draft;
+mod import;
 pub(crate) mod improve;
+mod init;
 mod lint;
 mod save;
 mod skills;

@@ -10,8 +10,8 @@ use super::{Context, Stop, cli, runtime, say, warn};
 use crate::author::improve::{Improvement, Job, Outlook, Request, Strategy, Target};
 use crate::grade::Status;
 use crate::host::interrupted;
-use crate::report::{self, Block, Report, plain};
-use crate::run::{Options, Records, Spend};
+use crate::report::{self, Block, Report, Tone, plain};
+use crate::run::{Options, Records};
 use crate::store;
 use crate::suite::{Runs, Test, TestKind};
 use crate::trace::{Cause, Fault};
@@ -159,10 +159,10 @@ impl Context {
         let (mut records, mut sections, mut results, mut faults) =
             (Records::default(), Vec::new(), Vec::new(), Vec::new());
         // The rewriter's calls belong to no test, so the first record carries the whole spend.
-        let mut spent = runner.spent();
+        let (mut spent, mut wins) = (runner.spent(), Vec::new());
         for (Job { target, .. }, mut improvement) in jobs.iter().zip(improvements) {
             for mut record in improvement.records {
-                record.spent = std::mem::replace(&mut spent, Spend::default());
+                record.spent = std::mem::take(&mut spent);
                 runner.journal(&record)?;
                 records.add(record);
             }
@@ -175,6 +175,7 @@ impl Context {
                 if improvement.winner != Some(at) {
                     continue;
                 }
+                wins.push(format!("`{name}` beat the working copy of {}", target.path));
                 improvement.json["proposal"] = runner.shown(&file).into();
                 let written = match apply {
                     true if interrupted() => Some(Err(Fault::new(Cause::Interrupted, "nothing was applied"))),
@@ -205,7 +206,12 @@ impl Context {
         let json = serde_json::json!({ "format": store::FORMAT, "files": results, "spent": runner.spent() });
         store::replace(&out.join("improve.json"), format!("{json:#}\n").as_bytes())?;
 
-        let mut report = Report::new(&records, &self.rerun);
+        let (tone, headline) = match (faults.is_empty(), wins.is_empty()) {
+            (false, _) => (Tone::Error, "Stopped by an error".to_owned()),
+            (true, true) => (Tone::Neutral, "Nothing beat the working copy".to_owned()),
+            (true, false) => (Tone::Good, wins.join("; ")),
+        };
+        let mut report = Report::of_search(&records, &self.rerun, tone, headline);
         report.preface = sections;
         report.write(&out)?;
         // The table of every cell would bury the recommendation, so it is left to the report.

@@ -24,7 +24,7 @@ pub(super) struct Answer {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Tone {
+pub(crate) enum Tone {
     Good,
     Neutral,
     Bad,
@@ -169,7 +169,9 @@ impl<'a> Report<'a> {
             _ => format!("{failed} of {} failed", count(tests, "test")),
         };
         let if_green = |tone| if self.status() == Status::Pass { tone } else { Tone::Bad };
-        let (tone, headline) = if !worse.is_empty() {
+        let (tone, headline) = if let Some(conclusion) = &self.conclusion {
+            conclusion.clone()
+        } else if !worse.is_empty() {
             (Tone::Bad, claim(&worse, "Worse"))
         } else if self.history.as_ref().is_some_and(|history| history.worse().next().is_some()) {
             (Tone::Bad, "Worse than the earlier run".to_owned())

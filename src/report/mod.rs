@@ -21,6 +21,7 @@ mod text;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+pub(crate) use answer::Tone;
 pub(crate) use comparison::{Comparison, SuiteComparison};
 pub(crate) use failure::{failure, fault, problems};
 pub(crate) use plan::{plan_line, plan_table};
@@ -47,6 +48,8 @@ pub(crate) struct Report<'a> {
     /// The sections of the history and the experiments.
     findings: Vec<Section>,
     spent: Spend,
+    /// The headline of a search, which its tests cannot give.
+    conclusion: Option<(Tone, String)>,
     /// Whether the run was stopped before all its tests had ended.
     pub(crate) interrupted: bool,
     /// What a reader must know to read the rest rightly.
@@ -130,12 +133,24 @@ impl<'a> Report<'a> {
             history: None,
             rows,
             spent,
+            conclusion: None,
             interrupted: false,
             notes: Vec::new(),
             preface: Vec::new(),
         };
         report.notes = report.caveats();
         report
+    }
+
+    /// The report of a search that chose among its arms. It ranks none, since sessions that chose an arm cannot test it.
+    pub(crate) fn of_search(records: &'a Records, rerun: &'a Rerun, tone: Tone, headline: String) -> Self {
+        Self {
+            rankings: Vec::new(),
+            experiments: Vec::new(),
+            findings: Vec::new(),
+            conclusion: Some((tone, headline)),
+            ..Self::new(records, rerun)
+        }
     }
 
     /// Adds the comparison of each cell with the same cell in an earlier run.
@@ -211,6 +226,8 @@ impl<'a> Report<'a> {
     fn gap(&self) -> Option<&'static str> {
         if self.interrupted {
             Some("The run was interrupted.")
+        } else if matches!(self.conclusion, Some((Tone::Error, _))) {
+            Some("The search ended in an error.")
         } else if self.records.damaged > 0 {
             Some("Some records could not be read.")
         } else {

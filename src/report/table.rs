@@ -49,6 +49,9 @@ impl Report<'_> {
         let spent = if self.spent.sessions == 0 { "nothing".to_owned() } else { text::spend(self.spent) };
         let reused: usize = self.rows.iter().map(Row::reused).sum();
         let reused = if reused == 0 { String::new() } else { format!("; {} reused", count(reused, "session")) };
+        if self.conclusion.is_some() {
+            return format!("Spent {spent}{reused}.");
+        }
         format!(
             "{}: {passed} passed, {failed} failed, {}. Spent {spent}{reused}.",
             count(passed + failed + errors, "test"),

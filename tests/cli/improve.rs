@@ -154,6 +154,9 @@ fn a_variant_that_only_fits_training_loses() {
         .exits(0)
         .says("Nothing beat the working copy. `feedback` led in training");
     assert!(shop.prompts().contains("Cover the failures"));
+    let page = shop.read(".skilltest/latest/report.md");
+    assert!(page.contains("## Nothing beat the working copy") && !page.contains("tests passed"), "{page}");
+    assert_eq!(shop.report()["rankings"], json!([]), "training must name no winner");
     assert_eq!((&shop.result()["winner"], shop.git("status --porcelain")), (&Value::Null, String::new()));
     assert_eq!(shop.counts(&format!("{}::agent::feedback", held_out[0])), [0, 2, 0], "it gives up half way");
 
@@ -209,6 +212,7 @@ fn nonsense_from_a_reviewer_rewriter_or_judge_is_an_error() {
             shop.write("evals/_defaults.yaml", "expect: [{judge: It is right.}]\n").commit();
         }
         shop.improve("--apply --max-sessions 99").exits(2).says("There is no winner").says(why).omits("Nothing beat");
+        assert!(shop.read(".skilltest/latest/junit.xml").contains("The search ended in an error"));
         assert_eq!((&shop.result()["winner"], shop.git("status --porcelain")), (&Value::Null, String::new()));
     }
 }
