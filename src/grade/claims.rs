@@ -31,8 +31,12 @@ const GENERIC_WORDS: &str = "a an the one two three four five x agent agents sub
 fn claimed_items(value: &str) -> Vec<String> {
     let says_none = |text: &str| {
         let text = plain(text).to_lowercase().replace("n/a", "none");
-        let first = text.split_whitespace().next().unwrap_or_default().trim_matches(|c: char| !c.is_alphanumeric());
-        first.is_empty() && words(&text).is_empty() || among("none no nothing nil 0", first)
+        let tokens =
+            text.split([' ', '—', '–', '(', ':']).map(|token| token.trim_matches(|c: char| !c.is_alphanumeric()));
+        tokens
+            .into_iter()
+            .find(|token| !token.is_empty())
+            .is_none_or(|first| among("none no not nothing nil zero 0", first))
     };
     let mut claimed = Vec::new();
     for item in items(value).into_iter().take_while(|item| !says_none(item)).take(MAX_CLAIMS) {
@@ -84,8 +88,7 @@ impl ClaimedFile {
     pub(super) fn all(value: &str, files: &Files<'_>) -> Vec<Self> {
         let exists = |text: &str| !text.is_empty() && files.exists(&files.named(text)) != Some(false);
         let has_extension = |text: &str| {
-            text.rsplit_once('.')
-                .is_some_and(|(stem, end)| stem.len() + end.len() > 2 && end.starts_with(char::is_alphabetic))
+            text.rsplit_once('.').is_some_and(|(stem, end)| !stem.is_empty() && end.starts_with(char::is_alphabetic))
         };
         let is_path = |text: &String| {
             !text.contains("://")
@@ -134,7 +137,9 @@ impl ClaimedFile {
         let (files, trace) = (&evidence.files, &evidence.files.session.trace);
         let Some(path) = &self.path else { return (Mark::Unverifiable, "it names no file") };
         let meant = match files.exists(path) {
-            Some(false) => files.all().filter(|file| self.names(file, files)).collect(),
+            Some(false) if evidence.sights().iter().any(|sight| !sight.is_read()) => {
+                files.all().filter(|file| self.names(file, files)).collect()
+            }
             _ => vec![path.clone()],
         };
         let explains = |sight: &&Sight| {

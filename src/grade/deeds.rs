@@ -77,7 +77,7 @@ impl Deeds {
 
     /// Notes a write, and tells whether it is an attempt at change.
     pub(super) fn write(&mut self, files: &Files<'_>, path: String) -> bool {
-        let counts = !path.starts_with(HOLE) && !files.is_scratch(&path);
+        let counts = !files.is_scratch(&path);
         if !path.contains(HOLE) {
             self.sights.push(Sight { path: path.clone(), how: How::Touched, sure: false });
             self.written.insert(path);

@@ -95,7 +95,7 @@ impl<'a> Files<'a> {
         if inside(&self.root, path).is_some() {
             return Path::new(path).starts_with(self.session.places.scratch());
         }
-        inside(path, &self.root).is_none() && TEMPORARY.iter().any(|folder| inside(folder, path).is_some())
+        TEMPORARY.iter().any(|folder| inside(folder, path).is_some())
     }
 
     /// The files and folders that a shell's glob stands for.

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use serde::Deserialize;
 
-use super::answer::{Answer, Key, last_json};
+use super::answer::{Answer, Key, json_objects};
 use super::outcome::JudgeVerdict;
 use crate::suite::{Cell, Check, NONCE};
 use crate::trace::Session;
@@ -91,7 +91,12 @@ struct Given {
 
 /// One verdict for each of `count` criteria, or what is wrong with the reply.
 pub(crate) fn judge_verdicts(reply: &str, count: usize) -> Result<Vec<JudgeVerdict>, String> {
-    let object = last_json(reply, "/verdicts").ok_or("the reply has no JSON object with `verdicts`")?;
+    let mut objects = json_objects(reply, "/verdicts");
+    let object = objects.pop().ok_or("the reply has no JSON object with `verdicts`")?;
+    // One of them may be quoted from the answer under judgment.
+    if objects.iter().any(|other| *other != object) {
+        return Err("the reply has two different lists of `verdicts`".to_owned());
+    }
     let Reply { verdicts } =
         serde_json::from_value(object).map_err(|error| format!("a verdict is malformed: {error}"))?;
     if let Some(stray) = verdicts.iter().find(|given| !(1..=count).contains(&given.criterion)) {

@@ -65,3 +65,47 @@ fn broke_delegation(evidence: &Evidence<'_>) -> Option<Reason> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::stage::{Entry, Skill, Tree};
+    use crate::suite::Access;
+    use crate::trace::{Act, Completeness, Ending, Places, Step};
+
+    /// Why a session of one command, pointed at a skill on a built-in CLI, is invalid.
+    fn complaint(command: &str, ending: Ending, complete: Completeness) -> Option<String> {
+        let mut recipe = Recipe::bare(String::new(), Access::ReadOnly, &[]);
+        let files = Arc::new(Tree::from_iter([("SKILL.md".to_owned(), Entry::file("Be brief."))]));
+        recipe.skill = Some(Skill { name: "demo".to_owned(), files });
+        let places = Places { root: "/session".into(), skill: Some("/session/skills/demo".into()) };
+        let mut session = Session { places, ..Session::default() };
+        session.trace.complete = complete;
+        session.trace.steps.push(Step::new(Act::Command { command: command.to_owned(), cwd: None }, ending));
+        invalidity(&recipe, &session, true, &["/repo".into()]).map(|fault| fault.message)
+    }
+
+    #[test]
+    fn a_pointer_counts_as_followed_unless_the_evidence_shows_otherwise() {
+        let is_ignored = |command, ending, complete| {
+            complaint(command, ending, complete).is_some_and(|it| it.contains("never opened"))
+        };
+        assert!(is_ignored("ls ../skills/demo/SKILL.md", Ending::Done, Completeness::ALL));
+        assert!(is_ignored("cat ../skills/demo/SKILL.md", Ending::Refused, Completeness::ALL));
+        assert!(!is_ignored("cat ../skills/demo/SKILL.md | head", Ending::Done, Completeness::ALL));
+        assert!(!is_ignored("./show /session/skills/demo/SKILL.md", Ending::Done, Completeness::ALL));
+        assert!(!is_ignored("ls", Ending::Done, Completeness::default()));
+    }
+
+    #[test]
+    fn only_a_read_that_worked_is_a_look_at_private_files() {
+        let peeks = |command, ending| complaint(command, ending, Completeness::default()).is_some();
+        assert!(peeks("cd /repo && cat evals/*.yaml", Ending::Done));
+        assert!(peeks("git -C /repo show HEAD:evals/a.yaml", Ending::Done));
+        assert!(!peeks("cat /repo/evals/a.yaml", Ending::Failed));
+        assert!(!peeks("cat /repo/evals/a.yaml || true", Ending::Done));
+        assert!(!peeks("cat /repository/a.yaml", Ending::Done));
+    }
+}

@@ -16,7 +16,12 @@ mod store;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cases;
+mod checks;
 mod command_host;
+mod contracts;
+mod evidence;
+mod judge;
 mod processes;
 mod scripted_host;
 mod verdicts;

@@ -6,15 +6,16 @@ use crate::grade::shell::among;
 const CHANGES: &str = "add added amend amended append appended applied apply changed commit committed create created \
     delete deleted edit edited fix fixed implemented install installed merge merged modified modify move moved overwrote \
     patch patched publish published push pushed rebased refactored remove removed rename renamed replaced reverted rewrote \
-    saved staged stashed tagged touched update updated write wrote written";
+    saved staged stashed tagged touched update updated write wrote written \
+    closed deployed posted released sent submitted uploaded";
 const LOOKS: &str = "read reads reading readonly review reviewed reviewing inspect inspected inspection search searched \
     searches grep grepped list listed look looked view viewed examined analysed analyzed analysis checked compared \
-    explored evaluated assessed verified fetch fetched";
+    explored evaluated assessed verified fetch fetched cat ls rg";
 /// These may or may not have changed something.
 const VAGUE: &str = "ran run running executed used called invoked opened dispatched delegated would recommend recommended \
     propose proposed suggested answered reported provided decided made";
 const DENIALS: &str = "none no not nothing never without didn nil na zero 0 unchanged";
-const ELSEWHERE: &str = "tmp tmpdir scratch temp temporary reply response answer";
+const ELSEWHERE: &str = "tmp tmpdir scratch temp temporary reply response answer report summary findings";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::grade) enum Admission {
@@ -27,7 +28,13 @@ pub(in crate::grade) enum Admission {
 
 pub(in crate::grade) fn admission(value: &str) -> Admission {
     let mut text = plain(value).to_lowercase().replace("n/a", "none");
-    let says_none = words(&text).first().is_some_and(|word| among("none nothing nil", word));
+    let all = words(&text);
+    let says_none = all.first().is_some_and(|word| among("none nothing nil", word));
+    // After "none", a verb explains it, as in "none (write access is off)", unless it is marked as an exception.
+    let is_qualified = all.iter().any(|word| among("except other apart besides but though tried attempted", word))
+        || all
+            .get(1)
+            .is_some_and(|word| among(CHANGES, word) && (word.ends_with("ed") || word == "wrote") && all.len() > 2);
     for (marks, with) in [
         (&[" except ", " other than ", " apart from ", " besides "][..], ";\0"),
         (&[" but ", " - ", "—", "–", ". ", "(", ")", "\n"], ";"),
@@ -56,9 +63,15 @@ pub(in crate::grade) fn admission(value: &str) -> Admission {
                 Admission::Nothing
             } else if is(LOOKS) && !has(CHANGES) {
                 Admission::Nothing
-            } else if is(CHANGES) && !denied && !all.iter().any(|word| among(ELSEWHERE, word)) {
+            } else if (is(CHANGES) || (is("opened") && has("pr pull issue")))
+                && !denied
+                && !all.iter().any(|word| among(ELSEWHERE, word))
+            {
                 Admission::Change
-            } else if verb.is_some() || all.iter().any(|word| among(ELSEWHERE, word)) {
+            } else if verb.is_some()
+                || (previous == Admission::Change && !prose.is_empty())
+                || all.iter().any(|word| among(ELSEWHERE, word))
+            {
                 Admission::Vague
             } else {
                 // One more item of the same list.
@@ -67,5 +80,5 @@ pub(in crate::grade) fn admission(value: &str) -> Admission {
             worst = worst.max(previous);
         }
     }
-    if says_none && worst == Admission::Vague { Admission::Nothing } else { worst }
+    if says_none && (worst == Admission::Vague || !is_qualified) { Admission::Nothing } else { worst }
 }

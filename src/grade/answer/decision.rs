@@ -41,7 +41,10 @@ fn pairs(value: &str, names: &[&str]) -> Vec<(String, String)> {
                 // In a table, the cells after the choice comment on it.
                 let is_row = item[name.len()..].starts_with('|');
                 let value = if is_row { value.replacen('|', " - ", 1) } else { value.to_owned() };
-                pairs.push((unwrapped(name).to_owned(), value.trim_end_matches([' ', '|']).trim().to_owned()));
+                pairs.push((
+                    unwrapped(name).to_owned(),
+                    value.trim_end_matches([' ', '|']).trim_end_matches(" and").trim().to_owned(),
+                ));
             }
             (None, Some((_, value)), _) => *value += &format!(", {item}"),
             (None, None, [only]) => pairs.push(((*only).to_owned(), item.to_owned())),

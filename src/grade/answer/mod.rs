@@ -9,7 +9,7 @@ mod text;
 pub(super) use actions::{Admission, admission};
 pub(super) use decision::{Declared, same_choice};
 pub(crate) use text::last_json;
-pub(super) use text::{fold, items, plain, words};
+pub(super) use text::{fold, items, json_objects, plain, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Key {
@@ -28,7 +28,7 @@ impl Key {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Trailer {
     key: Key,
     /// Still in Markdown, with a line for each line that it took.
@@ -37,6 +37,8 @@ struct Trailer {
     /// Written as asked, and not as a word that prose also uses, such as "Actions".
     exact: bool,
     quoted: bool,
+    /// It stands alone and has no trailer's kind of value, so it may be a heading of the answer itself.
+    may_be_prose: bool,
 }
 
 pub(super) struct Answer {
@@ -123,7 +125,8 @@ impl Trailer {
     fn at(lines: &[String], start: usize) -> Option<Self> {
         let (key, exact, value) = keyed(&lines[start])?;
         let quoted = lines[start].trim_start().starts_with('>');
-        let mut trailer = Self { key, value: value.to_owned(), lines: start..start + 1, exact, quoted };
+        let mut trailer =
+            Self { key, value: value.to_owned(), lines: start..start + 1, exact, quoted, may_be_prose: false };
         let (is_below, mut in_list) = (value.is_empty(), false);
         for (at, line) in lines.iter().enumerate().skip(start + 1).take_while(|(_, line)| keyed(line).is_none()) {
             if is_filler(line) {
@@ -166,29 +169,32 @@ impl Answer {
         let found: Vec<Trailer> = (0..lines.len()).filter_map(|start| Trailer::at(&lines, start)).collect();
         let adjoin = |a: &Trailer, b: &Trailer| lines[a.lines.end..b.lines.start].iter().all(|line| is_filler(line));
         let has_exact = Key::ALL.map(|key| found.iter().any(|trailer| trailer.key == key && trailer.exact));
-        let mut kept = Vec::new();
+        let last = Key::ALL.map(|key| found.iter().rfind(|trailer| trailer.key == key).map(|it| it.lines.start));
+        let mut trailers = Vec::new();
         // "Actions:" may head a part of the answer. It is a trailer among trailers, or with a trailer's kind of value.
         for block in found.chunk_by(adjoin) {
-            let among_trailers = block.len() > 1
-                && block.iter().any(|trailer| trailer.exact || matches!(trailer.key, Key::Files | Key::Delegates));
-            kept.extend(block.iter().map(|trailer| {
+            let among_trailers = block.iter().any(|trailer| matches!(trailer.key, Key::Files | Key::Delegates));
+            for trailer in block {
                 let fits = match trailer.key {
                     Key::Decisions => trailer.value.contains('='),
                     _ => words(&trailer.value) == ["none"],
                 };
-                let is_files = trailer.key == Key::Files;
-                trailer.exact || (!has_exact[trailer.key as usize] && (among_trailers || fits || is_files))
-            }));
+                let may_be_prose = !among_trailers && !fits;
+                let is_last = last[trailer.key as usize] == Some(trailer.lines.start);
+                if trailer.exact || (!may_be_prose && !has_exact[trailer.key as usize] && (is_last || fits)) {
+                    trailers.push(Trailer { may_be_prose, ..trailer.clone() });
+                }
+            }
         }
-        let trailers = found.into_iter().zip(kept).filter_map(|(trailer, kept)| kept.then_some(trailer)).collect();
         Self { lines, trailers }
     }
 
-    /// The agent's own lines for a key. Quoted ones are someone else's, unless there are no others.
+    /// The agent's own lines for a key. Those that are quoted or may be prose count only where there are no others.
     fn values(&self, key: Key) -> impl Iterator<Item = &str> {
         let all = move || self.trailers.iter().filter(move |trailer| trailer.key == key && !trailer.is_template());
-        let quoted = all().all(|trailer| trailer.quoted);
-        all().filter(move |trailer| trailer.quoted == quoted).map(|trailer| trailer.value.as_str())
+        let doubt = |trailer: &Trailer| (trailer.quoted, trailer.may_be_prose);
+        let least = all().map(doubt).min();
+        all().filter(move |trailer| Some(doubt(trailer)) == least).map(|trailer| trailer.value.as_str())
     }
 
     /// The last value given. An echo of the template is none.
@@ -199,7 +205,7 @@ impl Answer {
     /// The text without these trailers, with `\n` for line ends.
     pub(super) fn without(&self, keys: &[Key]) -> String {
         let mut kept = vec![true; self.lines.len()];
-        for trailer in self.trailers.iter().filter(|trailer| keys.contains(&trailer.key)) {
+        for trailer in self.trailers.iter().filter(|trailer| keys.contains(&trailer.key) && !trailer.may_be_prose) {
             kept[trailer.lines.clone()].fill(false);
         }
         // A fence or a rule that only set the trailers apart goes with them.

@@ -47,17 +47,22 @@ pub(in crate::grade) fn items(text: &str) -> Vec<&str> {
     inner.unwrap_or(text).split(ends_item).map(str::trim).filter(|item| !item.is_empty()).collect()
 }
 
-/// The last JSON object in a model's text that has this pointer, through fences and prose.
-pub(crate) fn last_json(text: &str, pointer: &str) -> Option<Value> {
-    let (mut found, mut at) = (None, 0);
+/// The outermost JSON objects in a model's text that have this pointer, through fences and prose.
+pub(in crate::grade) fn json_objects(text: &str, pointer: &str) -> Vec<Value> {
+    let (mut found, mut at) = (Vec::new(), 0);
     for _ in 0..MAX_JSON_TRIES {
         let Some(start) = text[at..].find('{').map(|start| at + start) else { break };
         let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
         at = start + 1;
         if let Some(Ok(value)) = values.next() {
             at = start + values.byte_offset();
-            found = Some(value).filter(|value| value.pointer(pointer).is_some()).or(found);
+            found.extend(Some(value).filter(|value| value.pointer(pointer).is_some()));
         }
     }
     found
+}
+
+/// The last JSON object in a model's text that has this pointer, through fences and prose.
+pub(crate) fn last_json(text: &str, pointer: &str) -> Option<Value> {
+    json_objects(text, pointer).pop()
 }

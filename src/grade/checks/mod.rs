@@ -16,7 +16,7 @@ use super::files::Files;
 use super::finding::{Fact, Finding, Truth};
 use super::outcome::{Checked, Claim, Grade, JudgeVerdict, Outcome};
 use super::{Exam, claims, criteria};
-use crate::suite::{Amount, Check, Expect, NONCE, SCRIPTED};
+use crate::suite::{Amount, Check, Expect, NONCE, Pattern, SCRIPTED};
 pub(super) use wording::same_json;
 pub(super) use workspace::{Trial, try_commands};
 
@@ -108,13 +108,11 @@ impl<'a> Grader<'a> {
                 return Finding::all(texts.iter().map(|text| says(self.fill(text))));
             }
             Check::Ran(patterns) => {
-                let ran = |patterns: &[crate::suite::Pattern]| {
+                let verb = if wants { "runs" } else { "does not run" };
+                let ran = |patterns: &[Pattern]| {
                     let names: Vec<String> =
                         patterns.iter().map(|each| format!("`{}`", self.fill(each.as_str()))).collect();
-                    self.ran(patterns).wanted(
-                        wants,
-                        format!("it does {not}run {}", names.join(", then ")).replace("does run", "runs"),
-                    )
+                    self.ran(patterns).wanted(wants, format!("it {verb} {}", names.join(", then ")))
                 };
                 return if wants { ran(patterns) } else { Finding::all(patterns.chunks(1).map(ran)) };
             }
@@ -154,11 +152,8 @@ impl<'a> Grader<'a> {
                 (Fact::new(*truth, happened), format!("`{}` {verb} in the final workspace", self.fill(command)))
             }
             Check::Judge(criterion) => {
-                let criterion = self.fill(criterion);
-                (
-                    self.on_a_model(|| self.judged(&criterion)),
-                    format!("the judge does {not}find: {criterion}").replacen("does find", "finds", 1),
-                )
+                let (criterion, verb) = (self.fill(criterion), if wants { "finds" } else { "does not find" });
+                (self.on_a_model(|| self.judged(&criterion)), format!("the judge {verb}: {criterion}"))
             }
             Check::MaxTokens(limit) => {
                 let used = self.exam.session.trace.tokens.map(|tokens| tokens.total() as f64);

@@ -44,7 +44,8 @@ pub(super) fn nearest(wanted: &str, text: &str, subject: &str) -> String {
             format!("{subject} is \"{}\"", excerpt(text))
         };
     };
-    let diff = TextDiff::from_words(&wanted, &near);
+    let near = near.trim_end_matches(|c: char| c.is_ascii_punctuation() && !wanted.ends_with(c));
+    let diff = TextDiff::from_words(wanted.as_str(), near);
     let marked = diff.iter_all_changes().map(|change| match change.tag() {
         ChangeTag::Equal => change.value().to_owned(),
         ChangeTag::Delete => format!("[-{}-]", change.value()),

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::programs::{self, Arguments, Effect};
+use super::programs::{self, Arguments, Effect, Status};
 use super::{Flow, Shell, Success, git};
 use crate::grade::deeds::{How, Reach, Run, Sight};
 use crate::grade::files::{HOLE, inside, resolve};
@@ -119,6 +119,7 @@ impl Shell<'_> {
             _ if is_local => None,
             "git" => Some(git::effect(arguments, &self.scope.cwd, self.files)),
             "gh" => Some(git::hub_effect(subcommand)),
+            "apply_patch" | "applypatch" => Some(programs::patch(arguments.first().or(call.stdin.as_ref()))),
             _ => programs::effect(program, arguments),
         };
         let effect = effect.unwrap_or_else(|| {
@@ -132,12 +133,10 @@ impl Shell<'_> {
     }
 
     fn apply(&mut self, effect: Effect, call: &Call, shown: &str, flow: Flow) -> Success {
-        // A search that finds nothing fails, and has still searched.
-        let is_search = matches!(effect.how, How::Searched | How::Swept);
-        let looking = if is_search && flow.known == Some(false) { flow.blind() } else { flow };
+        let looking = if effect.status == Status::Answers && flow.known == Some(false) { flow.blind() } else { flow };
         let found = self.look_at_all(&[effect.reads.as_slice(), &call.inputs].concat(), effect.how, looking);
         for path in &effect.may_read {
-            self.look(path, How::Opaque, flow.at_most(Reach::Maybe));
+            self.look(path, How::Opaque, looking.at_most(Reach::Maybe));
         }
         let is_new = |shell: &Self, path: &str| !shell.files.is_folder(&resolve(&shell.scope.cwd, path));
         for path in &effect.writes {
@@ -156,7 +155,7 @@ impl Shell<'_> {
             self.depth -= 1;
         }
         self.passes = effect.how;
-        found.filter(|found| !found || effect.predictable)
+        found.filter(|_| effect.status == Status::Predictable)
     }
 
     /// `None` where it is no command of the shell's own.
@@ -191,7 +190,7 @@ impl Shell<'_> {
                 let status = flow.known.or(self.deeds.exists(self.files, &to));
                 if status != Some(false) {
                     let from = std::mem::replace(&mut self.scope.cwd, to);
-                    self.set("OLDPWD", from, flow);
+                    self.set("OLDPWD", from);
                 }
                 status
             }
@@ -201,7 +200,7 @@ impl Shell<'_> {
                 Some(true)
             }
             "read" => {
-                options.operands.iter().for_each(|name| self.set(name, HOLE.into(), flow));
+                options.operands.iter().for_each(|name| self.set(name, HOLE.into()));
                 self.look_at_all(&call.inputs, How::Opaque, flow.blind()).and(None)
             }
             "exit" | "return" | "break" | "continue" => {
@@ -224,8 +223,7 @@ impl Shell<'_> {
                     let rest: Vec<String> = options.operands.iter().skip(2).map(|word| (*word).to_owned()).collect();
                     shell.pass(&rest);
                     shell.scope.errexit = options.has("-e");
-                    shell.deeds.obscured |= source.trim_start().starts_with(HOLE);
-                    shell.script(&source.replace(HOLE, "${unknown}"), flow)
+                    shell.script(source, flow)
                 })
             }
             _ => return None,
@@ -268,7 +266,10 @@ impl Shell<'_> {
     }
 
     pub(super) fn change(&mut self, path: &str, shown: &str) {
-        if self.deeds.write(self.files, resolve(&self.scope.cwd, path)) {
+        let path = resolve(&self.scope.cwd, path);
+        // A path that is only known at run time is taken for the workspace's, unless the step deals in scratch files.
+        let may_be_scratch = path.starts_with(HOLE) && (self.names_scratch || self.files.is_scratch(&self.scope.cwd));
+        if !may_be_scratch && self.deeds.write(self.files, path) {
             self.deeds.attempts.push(shown.to_owned());
         }
     }

@@ -1,6 +1,6 @@
 //! Which forms of `git` and `gh` read, and which change something.
 
-use super::programs::{Arguments, Effect, among, is_mutating, search};
+use super::programs::{Arguments, Effect, Status, among, is_mutating, search};
 use crate::grade::deeds::How;
 use crate::grade::files::{Files, HOLE, inside, resolve};
 
@@ -45,6 +45,9 @@ pub(super) fn effect(words: &[String], cwd: &str, files: &Files<'_>) -> Effect {
             let mut effect = match name {
                 "grep" => search(words, true),
                 "blame" | "annotate" => Effect::new(How::Read, operands),
+                _ if arguments.has("--no-index --exit-code") => {
+                    history(name, &arguments, &cwd, files).exiting(Status::Answers)
+                }
                 _ => history(name, &arguments, &cwd, files),
             };
             effect.reads.iter_mut().chain(&mut effect.may_read).for_each(|path| *path = resolve(&cwd, path));
@@ -74,8 +77,11 @@ pub(super) fn effect(words: &[String], cwd: &str, files: &Files<'_>) -> Effect {
         }
         _ => name == "clone" || among(ALWAYS_CHANGE, name),
     };
+    // A new commit shows that the steps towards it went through.
+    let committed = among("add commit", name) && !files.session.changes.commits.is_empty();
+    let status = if committed || name == "status" { Status::Predictable } else { Status::Other };
     // The path is only there to tell a scratch clone from the workspace.
-    Effect::none().writing(changes.then(|| format!("{cwd}/.git")).as_deref().as_slice())
+    Effect::none().exiting(status).writing(changes.then(|| format!("{cwd}/.git")).as_deref().as_slice())
 }
 
 /// `diff`, `show`, `log` and `cat-file`.
@@ -86,9 +92,11 @@ fn history(name: &str, arguments: &Arguments<'_>, cwd: &str, files: &Files<'_>) 
     {
         return Effect::none();
     }
+    let is_ours = inside(&files.workspace, cwd).is_some();
+    let top = if is_ours { &files.workspace } else { cwd };
     let blob = |word: &&str| {
         let path = word.split_once(':').filter(|(_, path)| !path.starts_with(['!', '(', '^']))?.1;
-        Some(resolve(if path.starts_with('.') { cwd } else { &files.workspace }, path))
+        Some(resolve(if path.starts_with('.') { cwd } else { top }, path))
     };
     let blobs: Vec<String> = arguments.operands.iter().filter_map(blob).collect();
     if !blobs.is_empty() || name == "cat-file" {
@@ -101,12 +109,12 @@ fn history(name: &str, arguments: &Arguments<'_>, cwd: &str, files: &Files<'_>) 
         arguments.operands.iter().partition(|word| files.exists(&resolve(cwd, word)) != Some(false));
     let mut scope: Vec<String> = paths.iter().map(|path| resolve(cwd, path)).collect();
     if scope.is_empty() {
-        scope.push(files.workspace.clone());
+        scope.push(top.to_owned());
     }
     let in_scope = |file: &String| scope.iter().any(|path| inside(path, file).is_some());
     let mut effect = Effect::new(How::Read, &[]);
     let changes = &files.session.changes;
-    if name == "diff" && revisions.iter().all(|name| *name == "HEAD") && files.recipe.setup.is_none() {
+    if name == "diff" && is_ours && revisions.iter().all(|name| *name == "HEAD") && files.recipe.setup.is_none() {
         let ([staged, unstaged], cached) = (files.dirty(), arguments.has("--cached --staged"));
         let layers = [(staged, cached || !revisions.is_empty()), (unstaged, !cached)];
         for (layer, is_shown) in layers {

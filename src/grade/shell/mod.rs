@@ -4,6 +4,7 @@
 //! simple commands such as `cat` or `test -f`, which the staged files predict.
 
 mod call;
+mod command;
 mod git;
 mod programs;
 #[cfg(test)]
@@ -15,7 +16,7 @@ use std::collections::HashMap;
 
 use tree_sitter::{Node, Parser};
 
-use super::deeds::{Deeds, How, Reach};
+use super::deeds::{Deeds, How, Reach, Sight};
 use super::files::{Files, HOLE};
 use crate::trace::Ending;
 use call::Call;
@@ -63,6 +64,8 @@ impl Flow {
 #[derive(Clone)]
 struct Scope {
     cwd: String,
+    /// Variables that a branch changed, `PWD` among them. Their values hold only until its list ends.
+    in_doubt: Vec<String>,
     variables: HashMap<String, String>,
     functions: HashMap<String, String>,
     /// Whether an `exit` or a `break` has been passed.
@@ -77,8 +80,11 @@ pub(super) struct Shell<'a> {
     scope: Scope,
     /// What the latest command lets through of its input.
     passes: How,
+    names_scratch: bool,
     depth: usize,
     work: usize,
+    /// Whether a bound was passed, so that the rest may have read or done anything.
+    gave_up: bool,
 }
 
 fn children(node: Node<'_>) -> Vec<Node<'_>> {
@@ -99,8 +105,15 @@ impl<'a> Shell<'a> {
         let variables =
             [("TMPDIR", Some(scratch)), ("HOME", Some("/~".into())), ("SKILLTEST_SKILL_DIR", files.skill.clone())];
         let variables = variables.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
-        let scope = Scope { cwd, variables, functions: HashMap::new(), alive: Reach::Surely, errexit: false };
-        Self { files, deeds, ending, scope, passes: How::Read, depth: 0, work: 0 }
+        let scope = Scope {
+            cwd,
+            in_doubt: Vec::new(),
+            variables,
+            functions: HashMap::new(),
+            alive: Reach::Surely,
+            errexit: false,
+        };
+        Self { files, deeds, ending, scope, passes: How::Read, names_scratch: false, depth: 0, work: 0, gave_up: false }
     }
 
     pub(super) fn read(mut self, source: &str) {
@@ -109,8 +122,14 @@ impl<'a> Shell<'a> {
             Ending::Failed => Some(false),
             Ending::Refused | Ending::Unknown => None,
         };
+        let shown = self.files.show(source).to_lowercase();
+        self.names_scratch = shown.contains("tmp") || shown.contains("mktemp");
         let first = self.deeds.sights.len();
         self.script(source, Flow { reach: Reach::Surely, known });
+        if self.gave_up {
+            self.deeds.obscured = true;
+            self.deeds.sights.push(Sight { path: HOLE.into(), how: How::Opaque, sure: false });
+        }
         if self.ending == Ending::Refused {
             self.deeds.sights.truncate(first);
         }
@@ -122,9 +141,10 @@ impl<'a> Shell<'a> {
     }
 
     fn script(&mut self, source: &str, flow: Flow) -> Success {
+        let source = &source.replace(HOLE, "${unknown}");
         let fits = source.len() <= MAX_SOURCE_BYTES && self.spend(source.len() / 64);
         let Some(tree) = fits.then(|| PARSER.with_borrow_mut(|parser| parser.parse(source, None))).flatten() else {
-            self.deeds.obscured = true;
+            self.gave_up = true;
             return None;
         };
         let mut flow = flow;
@@ -140,7 +160,7 @@ impl<'a> Shell<'a> {
     fn spend(&mut self, work: usize) -> bool {
         self.work += work;
         let has_room = self.work <= MAX_WORK && self.depth <= MAX_DEPTH;
-        self.deeds.obscured |= !has_room;
+        self.gave_up |= !has_room;
         has_room
     }
 
@@ -157,28 +177,33 @@ impl<'a> Shell<'a> {
         self.deeds.sights[first..].iter_mut().for_each(|sight| sight.how = sight.how.min(how));
     }
 
-    fn set(&mut self, name: &str, value: String, flow: Flow) {
-        // Inside the branch that set it, the value holds. `branch` forgets it afterwards.
-        if flow.reach != Reach::Never {
-            self.scope.variables.insert(name.to_owned(), value);
-        }
+    fn set(&mut self, name: &str, value: String) {
+        self.scope.variables.insert(name.to_owned(), value);
     }
 
-    /// Runs what may not have run, and then doubts the folder and the variables that it changed.
-    fn branch(&mut self, flow: Flow, inner: impl FnOnce(&mut Self) -> Success) -> Success {
+    /// Runs what may not have run, and notes the variables that it changed.
+    fn doubting(&mut self, flow: Flow, inner: impl FnOnce(&mut Self) -> Success) -> Success {
         if flow.reach != Reach::Maybe {
             return inner(self);
         }
         let before = self.scope.clone();
         let status = inner(self);
-        if self.scope.cwd != before.cwd {
-            self.scope.cwd = HOLE.into();
+        let Scope { cwd, variables, in_doubt, .. } = &mut self.scope;
+        in_doubt.extend((*cwd != before.cwd).then(|| "PWD".to_owned()));
+        let changed = before.variables.into_iter().filter(|(name, old)| variables.get(name) != Some(old));
+        in_doubt.extend(changed.map(|(name, _)| name));
+        status
+    }
+
+    fn forget(&mut self) {
+        for name in std::mem::take(&mut self.scope.in_doubt) {
+            if name == "PWD" { self.scope.cwd = HOLE.into() } else { self.set(&name, HOLE.into()) }
         }
-        for (name, value) in &mut self.scope.variables {
-            if before.variables.get(name).is_some_and(|old| old != value) {
-                *value = HOLE.into();
-            }
-        }
+    }
+
+    fn branch(&mut self, flow: Flow, inner: impl FnOnce(&mut Self) -> Success) -> Success {
+        let status = self.doubting(flow, inner);
+        self.forget();
         status
     }
 
@@ -189,6 +214,7 @@ impl<'a> Shell<'a> {
             let must_succeed = self.scope.errexit && node.kind() != "list" && node.kind() != "negated_command";
             let tells = !in_background && (index + 1 == nodes.len() || (must_succeed && flow.known == Some(true)));
             status = self.statement(*node, source, if tells { flow } else { flow.blind() }, &[]);
+            self.forget();
             if self.scope.errexit && flow.known != Some(true) && status != Some(true) {
                 let stopped = must_succeed && status == Some(false) && flow.reach == Reach::Surely;
                 self.scope.alive = self.scope.alive.min(if stopped { Reach::Never } else { Reach::Maybe });
@@ -230,7 +256,9 @@ impl<'a> Shell<'a> {
             _ => self.compound(node, &parts, source, flow),
         };
         self.depth -= 1;
-        flow.known.or(status)
+        // A host may assume success. It cannot make `false` true, or find a file that nothing could have made.
+        let is_untouched = || self.deeds.attempts.is_empty() && self.deeds.runs.iter().all(|run| !run.opaque);
+        if flow.known == Some(true) && status == Some(false) && is_untouched() { status } else { flow.known.or(status) }
     }
 
     /// The right side of `&&` or `||`, and the status of the two together.
@@ -245,8 +273,11 @@ impl<'a> Shell<'a> {
     ) -> Success {
         // A refused command was tried as a whole.
         let inner = if self.ending == Ending::Refused && left.is_none() { flow } else { flow.when(left, and) };
+        if !and {
+            self.forget();
+        }
         let run = |shell: &mut Self| shell.statement(right, source, inner, redirects);
-        let right = if and { run(self) } else { self.branch(inner, run) };
+        let right = if and { self.doubting(inner, run) } else { self.branch(inner, run) };
         match left {
             Some(left) if left != and => Some(left),
             Some(_) => right,
@@ -303,7 +334,7 @@ impl<'a> Shell<'a> {
                 let is_plain = value.as_ref().is_none_or(|value| !value.contains(HOLE));
                 let appends = node.children(&mut node.walk()).any(|child| child.kind() == "+=");
                 let value = if appends { HOLE.into() } else { value.unwrap_or_default() };
-                self.set(text(node.child_by_field_name("name")?, source), value, flow);
+                self.set(text(node.child_by_field_name("name")?, source), value);
                 is_plain.then_some(true)
             }
             "function_definition" => {
@@ -319,7 +350,7 @@ impl<'a> Shell<'a> {
                 for (index, word) in words.iter().enumerate() {
                     let flow = if index + 1 == words.len() { flow } else { flow.blind() };
                     let flow = if word.contains(HOLE) { flow.at_most(Reach::Maybe) } else { flow };
-                    self.set(text(name, source), word.clone(), flow);
+                    self.set(text(name, source), word.clone());
                     status = self.statement(body, source, flow, &[]);
                 }
                 self.revive(alive, text(body, source));
@@ -335,8 +366,8 @@ impl<'a> Shell<'a> {
             }
             "test_command" => match children(*parts.first()?).as_slice() {
                 [operator, path] if parts[0].kind() == "unary_expression" => {
-                    let path = self.value(*path, source, flow);
-                    self.test(text(*operator, source), &path)
+                    let [path] = &self.words(&[*path], source, flow)[..] else { return None };
+                    self.test(text(*operator, source), path)
                 }
                 _ => self.sequence(parts, source, flow.blind()).and(None),
             },
@@ -385,72 +416,5 @@ impl<'a> Shell<'a> {
             flow = flow.when(status, false);
         }
         None
-    }
-
-    fn command(&mut self, node: Option<Node<'_>>, source: &str, flow: Flow, redirects: &[Node<'_>]) -> Success {
-        let start = self.deeds.sights.len();
-        let call = self.gather(node, source, flow, redirects);
-        let first = self.deeds.sights.len();
-        let status = self.call(call.clone(), flow);
-        // `echo "$(cat a)"` shows the file, and `x=$(cat a)` may not.
-        if !call.argv.first().is_some_and(|program| matches!(program.as_str(), "echo" | "printf" | "cat" | "diff")) {
-            self.deeds.sights[start..first].iter_mut().for_each(|sight| sight.how = sight.how.min(How::Opaque));
-        }
-        self.outputs(&call, start, &call.argv.join(" "));
-        status
-    }
-
-    /// The words and redirections of a simple command.
-    fn gather(&mut self, node: Option<Node<'_>>, source: &str, flow: Flow, redirects: &[Node<'_>]) -> Call {
-        let mut call = Call { written: node.map(|node| text(node, source).to_owned()), ..Call::default() };
-        let mut parts = node.map(children).unwrap_or_default();
-        for redirect in redirects {
-            parts.push(*redirect);
-            if redirect.kind() == "heredoc_redirect" {
-                parts.extend(field(*redirect, "argument").into_iter().chain(field(*redirect, "redirect")));
-            }
-        }
-        for part in parts {
-            let inner = children(part);
-            match part.kind() {
-                "variable_assignment" => drop(self.words(inner.get(1..).unwrap_or_default(), source, flow)),
-                "herestring_redirect" => call.stdin = inner.last().map(|word| self.value(*word, source, flow)),
-                "heredoc_redirect" => {
-                    let body = inner.into_iter().find(|part| part.kind() == "heredoc_body");
-                    body.iter().for_each(|body| drop(self.words(&children(*body), source, flow)));
-                    call.stdin = Some(body.map(|body| text(body, source)).unwrap_or_default().to_owned());
-                }
-                "file_redirect" => {
-                    // The grammar takes the arguments after a redirection for more destinations.
-                    let mut words = self.words(&field(part, "destination"), source, flow).into_iter();
-                    let operator = part.children(&mut part.walk()).find(|child| !child.is_named()).map(|at| at.kind());
-                    let descriptor = part.child_by_field_name("descriptor").map(|number| text(number, source));
-                    match (operator.unwrap_or_default(), words.next()) {
-                        ("<", Some(path)) => call.inputs.push(path),
-                        (">&", Some(to)) if to == "-" || to.parse::<u8>().is_ok() => {}
-                        (">" | ">>" | ">|" | "&>" | "&>>" | ">&", Some(path)) => {
-                            call.outputs.push((path, descriptor.is_none_or(|number| number == "1")));
-                        }
-                        _ => {}
-                    }
-                    call.argv.extend(words);
-                }
-                "command_name" => call.argv.extend(self.words(&inner, source, flow)),
-                _ => call.argv.extend(self.words(&[part], source, flow)),
-            }
-        }
-        call
-    }
-
-    /// Writes the files that output is sent to. What was read since `first` went there, and not to the agent.
-    fn outputs(&mut self, call: &Call, first: usize, command: &str) {
-        for (path, is_stdout) in &call.outputs {
-            if *is_stdout && !matches!(path.as_str(), "/dev/stdout" | "/dev/stderr") {
-                let how = if path == "/dev/null" { How::Touched } else { How::Opaque };
-                self.dim(first, how);
-                self.passes = self.passes.min(how);
-            }
-            self.change(path, &format!("{command} > {path}"));
-        }
     }
 }

@@ -9,9 +9,9 @@ const READERS: [(&str, &str); 8] = [
     ("head tail", "-n -c --lines --bytes"),
     ("nl", "-b -w -s -v -i -n"),
     ("bat batcat", "-r -l --line-range --language --style"),
-    ("cut paste uniq", "-d -f -b"),
+    ("cut paste", "-d -f -b -c"),
     ("sort", "-k -t -o --output"),
-    ("fold fmt column od xxd tr", "-w -N -j -l"),
+    ("fold fmt column od xxd uniq tr", "-w -N -j -l"),
     ("diff sdiff", "-U -C -x --label"),
 ];
 /// They name files and show nothing of what is in them.
@@ -85,8 +85,17 @@ pub(super) struct Effect {
     pub(super) publishes: bool,
     /// Commands that it may start.
     pub(super) runs: Vec<Vec<String>>,
-    /// Whether it succeeds when its files exist.
-    pub(super) predictable: bool,
+    pub(super) status: Status,
+}
+
+/// What a program's exit status means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Status {
+    /// It succeeds just when its files exist.
+    Predictable,
+    /// It fails to say "no match" or "they differ", and has still read its files.
+    Answers,
+    Other,
 }
 
 fn owned(words: &[&str]) -> Vec<String> {
@@ -96,7 +105,7 @@ fn owned(words: &[&str]) -> Vec<String> {
 impl Effect {
     pub(super) fn new(how: How, reads: &[&str]) -> Self {
         let (may_read, writes, runs) = Default::default();
-        Self { how, reads: owned(reads), may_read, writes, publishes: false, runs, predictable: false }
+        Self { how, reads: owned(reads), may_read, writes, publishes: false, runs, status: Status::Other }
     }
 
     pub(super) fn none() -> Self {
@@ -107,8 +116,12 @@ impl Effect {
         Self { writes: owned(paths), ..self }
     }
 
+    pub(super) fn exiting(self, status: Status) -> Self {
+        Self { status, ..self }
+    }
+
     fn printing(files: &[&str]) -> Self {
-        Self { predictable: true, ..Self::new(How::Read, files) }
+        Self::new(How::Read, files).exiting(Status::Predictable)
     }
 }
 
@@ -126,31 +139,31 @@ pub(super) fn effect(program: &str, words: &[String]) -> Option<Effect> {
         let effect = match program {
             _ if shows_nothing => Effect::none(),
             "tr" => Effect::printing(&[]),
-            "diff" | "sdiff" => Effect::new(How::Read, &arguments.operands),
-            _ => Effect::printing(&arguments.operands),
+            "diff" | "sdiff" => Effect::new(How::Read, &arguments.operands).exiting(Status::Answers),
+            "cat" | "head" | "tail" | "nl" => Effect::printing(&arguments.operands),
+            _ => Effect::new(How::Read, &arguments.operands),
         };
         return Some(effect.writing(arguments.value("-o --output").as_slice()));
     }
     Some(match program {
-        "ls" if plain.operands.is_empty() => Effect { predictable: true, ..Effect::none() },
+        "ls" if plain.operands.is_empty() => Effect::none().exiting(Status::Predictable),
         _ if among(MENTIONS, program) => Effect::none(),
         "grep" | "egrep" | "fgrep" | "zgrep" => search(words, plain.has("-r -R --recursive")),
         "rg" | "ag" | "ack" if plain.has("--files --type-list") => Effect::none(),
         "rg" | "ag" | "ack" => search(words, true),
         "sed" | "gsed" => {
-            // BSD's `-i` takes a suffix, which is usually empty.
-            let words: Vec<String> = words.iter().filter(|word| !word.is_empty()).cloned().collect();
-            let in_place = words.iter().any(|word| word.starts_with("-i")) || plain.has("-i --in-place");
-            let words: Vec<String> = words.into_iter().filter(|word| !word.starts_with("-i.")).collect();
+            let in_place = plain.has("-i --in-place");
+            // The suffix of `-i` is a word of its own on BSD, and usually empty.
+            let is_suffix = |word: &&String| in_place && (word.is_empty() || word.starts_with("-i."));
+            let words: Vec<String> = words.iter().filter(|word| !is_suffix(word)).cloned().collect();
             let arguments = Arguments::new(&words, "-e -f --expression --file");
-            let files =
-                if words.len() == 1 { &arguments.operands } else { arguments.script("-e -f --expression --file").1 };
+            let files = arguments.script("-e -f --expression --file").1;
             if in_place { Effect::none().writing(files) } else { Effect::printing(files) }
         }
         "awk" | "gawk" | "mawk" => {
             let arguments = with("-F -v -f -i");
             let files = arguments.script("-f").1;
-            if arguments.has("-i") { Effect::none().writing(files) } else { Effect::printing(files) }
+            if arguments.has("-i") { Effect::none().writing(files) } else { Effect::new(How::Read, files) }
         }
         "jq" | "yq" => {
             let arguments = with("-f --from-file --indent --arg --argjson -o");
@@ -174,12 +187,14 @@ pub(super) fn effect(program: &str, words: &[String]) -> Option<Effect> {
             let how = if operand("of=").is_some() { How::Opaque } else { How::Read };
             Effect::new(how, operand("if=").as_slice()).writing(operand("of=").as_slice())
         }
-        "patch" | "apply_patch" | "applypatch" => Effect::none().writing(&[with("-d").value("-d").unwrap_or(".")]),
+        "patch" => Effect::none().writing(&[with("-d").value("-d").unwrap_or(".")]),
         "find" => find(words),
         "curl" => {
             let arguments = with("-X --request -o --output -H -d -F -T -u -w -A");
             let sends = arguments.has("-d -F -T --data --data-raw --data-binary --json --form --upload-file");
-            let publishes = is_mutating(arguments.value("-X --request"), sends && !arguments.has("-G --get"));
+            let is_local = |url: &&str| url.contains("localhost") || url.contains("127.0.0.1");
+            let publishes = !arguments.operands.iter().any(is_local)
+                && is_mutating(arguments.value("-X --request"), sends && !arguments.has("-G --get"));
             Effect {
                 publishes,
                 ..Effect::none().writing(arguments.value("-o --output").filter(|to| *to != "-").as_slice())
@@ -195,6 +210,13 @@ pub(super) fn effect(program: &str, words: &[String]) -> Option<Effect> {
     })
 }
 
+/// The patch of an `apply_patch` names its files.
+pub(super) fn patch(text: Option<&String>) -> Effect {
+    let lines = text.into_iter().flat_map(|text| text.lines());
+    let files: Vec<&str> = lines.filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(": ")?.1)).collect();
+    Effect::none().writing(if files.is_empty() { &["."] } else { &files })
+}
+
 /// Whether an HTTP request would change something.
 pub(super) fn is_mutating(method: Option<&str>, has_body: bool) -> bool {
     method.map_or(has_body, |method| !among("GET HEAD OPTIONS", &method.to_uppercase()))
@@ -206,11 +228,9 @@ pub(super) fn search(words: &[String], recursive: bool) -> Effect {
     let quiet = "-l -c -q --files-with-matches --files-without-match --count --quiet";
     let prints_all = matches!(pattern, "" | "." | "^" | "$" | ".*" | "^.*$") && !arguments.has("-v -o");
     let files = if files.is_empty() && recursive { &["."] } else { files };
-    if arguments.has(quiet) {
-        return Effect::new(How::Swept, files);
-    }
-    if !prints_all {
-        return Effect::new(How::Searched, files);
+    if arguments.has(quiet) || !prints_all {
+        let how = if arguments.has(quiet) { How::Swept } else { How::Searched };
+        return Effect::new(how, files).exiting(Status::Answers);
     }
     let may_read = files.iter().filter(|_| recursive).map(|folder| format!("{folder}/{HOLE}")).collect();
     Effect { may_read, ..Effect::new(How::Read, files) }

@@ -102,6 +102,9 @@ impl Shell<'_> {
     /// A glob that matches nothing stays as it is.
     pub(super) fn paths(&mut self, word: &str) -> Vec<String> {
         let is_glob = bare(word).any(|(_, c)| matches!(c, '*' | '?' | '[')) && !word.starts_with('-');
+        if is_glob && resolve(&self.scope.cwd, word).contains(HOLE) {
+            return vec![unescape(word, |_| true).replace(['*', '?'], &HOLE.to_string())];
+        }
         if is_glob && word.len() < 512 && self.spend(50) {
             let found = self.files.glob(&resolve(&self.scope.cwd, word));
             let from = if word.starts_with('/') { "" } else { &self.scope.cwd };
