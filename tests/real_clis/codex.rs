@@ -21,6 +21,8 @@ pub(crate) const CLI: Cli = Cli {
         commands_that_a_script_computes_are_recovered,
         a_model_with_direct_tools_gives_the_same_evidence,
         a_typed_skill_counts_as_loaded,
+        a_chatgpt_login_arrives,
+        a_profile_is_refused,
         a_sandbox_that_cannot_start_is_named,
         a_silent_change_of_model_is_an_error,
     ],
@@ -186,4 +188,25 @@ fn a_sandbox_that_cannot_start_is_named(rig: &Rig) {
 
 fn a_silent_change_of_model_is_an_error(rig: &Rig) {
     rig.host(json!({ "model": REROUTED })).scenario("{}").plays("[say: ok]").run().exits(2).says("model fallback");
+}
+
+fn a_chatgpt_login_arrives(rig: &Rig) {
+    const TOKEN: &str = "dummy-access-6be04d17";
+    // An unsigned token with no claims.
+    let tokens =
+        json!({ "id_token": "e30.e30.c2ln", "access_token": TOKEN, "refresh_token": "none", "account_id": "a" });
+    let login = json!({ "auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2099-01-01T00:00:00Z" });
+    put(&rig.settings_folder().join("auth.json"), &login.to_string());
+    let urls = format!("openai_base_url = '{0}/v1'\nchatgpt_base_url = '{0}/backend-api'\n", rig.model.url);
+    put(&rig.settings_folder().join("config.toml"), &urls);
+    // The scripted model reads no compressed request.
+    rig.host(json!({ "args": ["--disable", "enable_request_compression"] })).scenario("{}");
+    rig.plays(&format!("[run: 'true', say: {TOKEN}]")).run().exits(0);
+    assert_eq!(rig.requests()[0].headers["authorization"], format!("Bearer {TOKEN}"));
+    rig.assert_never_kept(TOKEN);
+}
+
+fn a_profile_is_refused(rig: &Rig) {
+    rig.host(json!({ "args": ["--profile", "work"] })).scenario("{}").plays("[]").run().exits(2).says("Codex profile");
+    assert!(rig.requests().is_empty());
 }

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, cli, environment, evidence, failure, lines};
+use crate::stage::Recipe;
 use crate::trace::{Act, Cause, Ending, Fault, Step, Trace};
 use calls::Call;
 use login::Login;
@@ -40,6 +41,14 @@ impl Adapter for Codex {
 
     fn credentials(&self, host: &Host) -> Vec<String> {
         Login::of(host).map(|login| login.credentials()).unwrap_or_default()
+    }
+
+    fn accept(&self, host: &Host, _recipe: &Recipe) -> Result<(), Fault> {
+        if !host.settings.args.iter().any(|arg| arg.starts_with("-p") || arg.starts_with("--profile")) {
+            return Ok(());
+        }
+        Err(Fault::setup(format!("host `{}` names a Codex profile, and a session gets none of yours", host.name))
+            .help("give the profile's model as `model`, and its provider in `args` as `-c model_provider=NAME`"))
     }
 
     fn invocation(&self, launch: &Launch<'_>) -> Result<Invocation, Fault> {
