@@ -56,8 +56,8 @@ impl Pairing<'_, '_> {
             Verdict::Worse => format!("`{arm}` is worse than `{against}`"),
             _ if worse > 0 => format!("`{arm}` is worse than `{against}` in {worse} of {all} scenarios"),
             Verdict::Better => format!("`{arm}` is better than `{against}`"),
-            Verdict::NotWorse => format!("No large drop from `{against}` to `{arm}`"),
-            Verdict::Same => format!("No large change from `{against}` to `{arm}`"),
+            Verdict::NotWorse => format!("No sign of a large drop from `{against}` to `{arm}`"),
+            Verdict::Same => format!("No sign of a large change from `{against}` to `{arm}`"),
             Verdict::Identical => format!("`{arm}` and `{against}` are identical"),
             Verdict::Unknown => format!("Cannot tell `{arm}` from `{against}` yet"),
         }
@@ -105,7 +105,7 @@ impl Pairing<'_, '_> {
             String::new()
         };
         let overall = if singly.is_empty() { "" } else { " overall" };
-        format!("{lead}{overall}{singly}. {}{graded}.", figures.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        format!("{lead}{overall}{singly}.\n{}{graded}.", figures.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }
 }
 
@@ -149,7 +149,8 @@ impl<'a> Report<'a> {
     }
 
     pub(super) fn answer(&self) -> Answer {
-        let pairings = self.pairings();
+        // A search chose its arms by these results, so only its own conclusion may say how they compare.
+        let pairings = if self.conclusion.is_some() { Vec::new() } else { self.pairings() };
         let (tests, failed, errors) =
             (self.records.iter().count(), self.tests(Status::Fail), self.tests(Status::Error));
         let compared: Vec<_> = pairings.iter().filter(|pairing| pairing.verdict != Verdict::Identical).collect();
@@ -192,8 +193,11 @@ impl<'a> Report<'a> {
         } else {
             let unknown: Vec<_> = compared.iter().filter(|pairing| pairing.verdict == Verdict::Unknown).collect();
             let all: Vec<_> = compared.iter().collect();
-            let headline =
-                if unknown.is_empty() { claim(&all, "No large drop") } else { claim(&unknown, "Cannot tell yet") };
+            let headline = if unknown.is_empty() {
+                claim(&all, "No sign of a large drop")
+            } else {
+                claim(&unknown, "Cannot tell yet")
+            };
             (if_green(Tone::Neutral), headline)
         };
         Answer { headline, tone, alerts: self.alerts(), details: pairings.iter().map(Pairing::detail).collect() }

@@ -150,6 +150,9 @@ pub(crate) struct SuiteComparison<'a> {
     pub(super) token_ratio: Option<f64>,
 }
 
+/// The mean tokens of the arm, and of the reference.
+type BothTokens = (f64, f64);
+
 /// Scripts are not samples, and identical arms are not a comparison, so both are left out.
 pub(super) fn across_suite<'a>(rows: &[Row<'a>]) -> Vec<SuiteComparison<'a>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -165,7 +168,7 @@ pub(super) fn across_suite<'a>(rows: &[Row<'a>]) -> Vec<SuiteComparison<'a>> {
             ));
         }
     }
-    let compare = |((host, arm, against), scenarios): (_, Vec<(f64, bool, Option<(f64, f64)>)>)| {
+    let compare = |((host, arm, against), scenarios): (_, Vec<(f64, bool, Option<BothTokens>)>)| {
         let (after, before) = scenarios
             .iter()
             .filter_map(|(.., tokens)| *tokens)

@@ -132,8 +132,8 @@ impl Report<'_> {
         });
         let suites = self.suites.iter().filter(|suite| suite.paired.scenarios > 1).map(|suite| suite.sentence());
         let parts = [
-            sections(PREFACE, &self.preface.iter().collect::<Vec<_>>()),
             within(ANSWER, lead.into_iter().chain(alerts).chain(details).chain(winners)),
+            sections(PREFACE, &self.preface.iter().collect::<Vec<_>>()),
             within(NOTES / 2, self.notes.iter().map(|note| paragraph(note))),
             sections(SECTIONS, &self.findings.iter().collect::<Vec<_>>()),
             within(CELLS, head.into_iter().chain(rows.iter().map(row))),

@@ -54,7 +54,7 @@ pub(crate) struct Report<'a> {
     pub(crate) interrupted: bool,
     /// What a reader must know to read the rest rightly.
     pub(crate) notes: Vec<String>,
-    /// Shown before all else.
+    /// Shown straight after the headline, before all else.
     pub(crate) preface: Vec<Section>,
 }
 

@@ -144,7 +144,7 @@ fn steady(mut value: Value) -> Value {
     match &mut value {
         Value::Object(map) => {
             map.retain(|key, item| {
-                !["seconds", "evidence"].contains(&key.as_str()) && !(key == "runs" && item.is_array())
+                !(["seconds", "evidence"].contains(&key.as_str()) || key == "runs" && item.is_array())
             });
             map.values_mut().for_each(|item| *item = steady(item.take()));
         }

@@ -54,9 +54,10 @@ fn cause(verdicts: [Verdict; 3]) -> (Option<&'static str>, String) {
         }
         [first @ (Worse | Better), ..] => (Some("instructions"), format!("the instructions made it {first}")),
         [_, second @ (Worse | Better), _] => (Some("skill"), format!("the skill made it {second}")),
-        [Same | NotWorse, _, both @ Worse] | [Same, _, both @ Better] => {
-            (Some("skill"), format!("the skill made it {both}, alone or with the instructions, which alone did not"))
-        }
+        [Same | NotWorse, _, both @ Worse] | [Same, _, both @ Better] => (
+            Some("skill"),
+            format!("the skill made it {both}, alone or with the instructions, which alone show no sign of it"),
+        ),
         [.., Same] => (None, "no large change to explain".to_owned()),
         [.., NotWorse] => (None, "no large drop to explain".to_owned()),
         _ => (None, "cannot tell yet".to_owned()),

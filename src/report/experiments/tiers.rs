@@ -67,7 +67,7 @@ fn experiment(league: &League<'_, '_>) -> Experiment {
             let lead = format!("By {by}, `{name}` is the cheapest arm that is not worse than `{reference}`.");
             let mut sentence = match showings[*at] {
                 Showing::Established => format!(
-                    "{lead} That is established: on every scenario a drop of 50 points is ruled out, though not a smaller one."
+                    "{lead} That is established: every scenario has a verdict, and none shows a drop of 50 points. A smaller one may be missed."
                 ),
                 Showing::Uncontradicted => format!(
                     "{lead} That is not established, only not contradicted: it passed as often, over too few sessions \
