@@ -35,7 +35,7 @@ pub(crate) struct Played {
 }
 
 impl Host {
-    /// `Err` means that the host never started, so nothing was spent.
+    /// `Err` means that there is no session to keep: the host never started, or its output could not be written.
     pub(crate) async fn play(&self, recipe: &Recipe, venue: Venue<'_>) -> Result<Played, Fault> {
         let scratch = Scratch::new().await?;
         if let Some(folder) = venue.private.iter().find(|folder| scratch.path().starts_with(folder)) {

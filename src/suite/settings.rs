@@ -103,7 +103,7 @@ impl Settings {
         let plain =
             |name: &&str| ((*name).to_owned(), HostSettings { kind: (*name).to_owned(), ..HostSettings::default() });
         if settings.hosts.is_empty() {
-            settings.hosts = DEFAULT_HOSTS.iter().filter(|name| clis.contains(name)).map(plain).collect();
+            settings.hosts = DEFAULT_HOSTS.iter().map(plain).collect();
         }
         settings.unlisted =
             clis.iter().chain([&SCRIPTED]).filter(|name| !settings.hosts.contains_key(**name)).map(plain).collect();
