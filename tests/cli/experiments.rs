@@ -89,17 +89,19 @@ fn recorded_results_are_marked_and_add_up() {
     assert_eq!(project.sessions(), 0);
 }
 
-/// `small` does as it is told. It uses the most tokens, and costs the least.
+/// `small` does as it is told on one of two scenarios. It uses the most tokens, and costs the least.
 fn tiers(small: &str, priced: bool, runs: &str) -> (Ran, Value) {
     let project = Project::with_puppet();
     let [large, medium, cheap] = if priced { ["0.9", "0.3", "0.1"] } else { ["0.9", "0.3", ""] };
-    project.puppet(
-        "s",
+    for (name, small) in [("easy", "say right"), ("hard", small)] {
+        project.puppet(
+        name,
         &format!(
             "case $SKILLTEST_MODEL in l) use 200 {large}; say right;; m) use 100 {medium}; say right;; *) use 300 {cheap}; {small};; esac"
         ),
         "arms: {large: {model: l}, medium: {model: m}, small: {model: s}}",
     );
+    }
     let ran = project.skilltest(&format!("{RUN} --runs {runs}"));
     let found = experiment(&project);
     (ran, json!([found["cheapest"], found["by"], found["established"]]))
