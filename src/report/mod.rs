@@ -31,7 +31,7 @@ pub(crate) use show::show;
 pub(crate) use text::{count, plain, spend, status_line};
 
 use crate::grade::Status;
-use crate::run::{ArmRecord, CellRecord, Finding, Record, Records, SessionRecord, Spend};
+use crate::run::{ArmRecord, CellRecord, Finding, REPORT_FILES, Record, Records, SessionRecord, Spend};
 use crate::stats::Verdict;
 use crate::store;
 use crate::trace::Fault;
@@ -268,11 +268,11 @@ impl<'a> Report<'a> {
 
     /// Writes every report file into `folder`.
     pub(crate) fn write(&self, folder: &Path) -> Result<(), Fault> {
-        let answer = self.answer();
-        store::replace_with(&folder.join("report.json"), |file| self.json(&answer, file))?;
-        store::replace_with(&folder.join("report.md"), |file| self.markdown(&answer, file))?;
-        store::replace_with(&folder.join("report.html"), |file| self.html(&answer, file))?;
-        store::replace_with(&folder.join("junit.xml"), |file| self.junit(file))
+        let (answer, [json, markdown, html, junit]) = (self.answer(), REPORT_FILES.map(|name| folder.join(name)));
+        store::replace_with(&json, |file| self.json(&answer, file))?;
+        store::replace_with(&markdown, |file| self.markdown(&answer, file))?;
+        store::replace_with(&html, |file| self.html(&answer, file))?;
+        store::replace_with(&junit, |file| self.junit(file))
     }
 }
 

@@ -20,7 +20,6 @@ use std::time::Instant;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::task::JoinSet;
 
-pub(crate) use changed::Changed;
 pub(crate) use compare::Pair;
 pub(crate) use journal::{REPORT_FILES, Records};
 pub(crate) use plan::Plan;

@@ -12,7 +12,7 @@ mod targets;
 mod tests;
 mod verdict;
 
-pub(crate) use fixed::{Exact, detectable_drop, exact, stratified};
+pub(crate) use fixed::{detectable_drop, exact, stratified};
 pub(crate) use paired::{Paired, paired};
 pub(crate) use sequential::{Next, Rule, expected_confirm_sessions};
 pub(crate) use tally::Tally;

@@ -17,6 +17,7 @@ pub(super) const SUITE: [(f64, Rates); 5] =
 pub(super) struct Ending {
     pub(super) reference: Tally,
     pub(super) arm: Tally,
+    #[allow(dead_code, reason = "the tests and the benchmark read it, to work out the error rates")]
     pub(super) verdict: Verdict,
     /// How many orders of passes and failures lead here.
     paths: f64,

@@ -38,10 +38,6 @@ impl Store {
         Ok(Self { folder, created: OnceLock::new() })
     }
 
-    pub(crate) fn folder(&self) -> &Path {
-        &self.folder
-    }
-
     /// A folder inside the store, made if need be.
     fn make(&self, inner: &Path) -> Result<PathBuf, Fault> {
         let create = || {

@@ -17,7 +17,7 @@ mod yaml;
 pub(crate) use check::{
     Amount, Check, Decision, Delegates, Dispatch, Expect, FileCheck, Glob, JsonCheck, NONCE, Pattern,
 };
-pub(crate) use contract::{Contract, Lock};
+pub(crate) use contract::Contract;
 pub(crate) use decode::did_you_mean;
 pub(crate) use frontmatter::Document;
 pub(crate) use load::{Loader, ScenarioFile, slug};
@@ -27,4 +27,4 @@ pub(crate) use scenario::{
 };
 pub(crate) use settings::{HostSettings, Output, SCRIPTED, Settings};
 pub(crate) use test::{Cell, Test, TestKind};
-pub(crate) use yaml::{Location, Origin, Problem, Source};
+pub(crate) use yaml::{Location, Origin, Problem};
