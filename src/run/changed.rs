@@ -1,6 +1,7 @@
 //! Which scenarios the changes since the base can affect.
 
-use std::collections::{BTreeSet, HashMap};
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Runner;
@@ -17,17 +18,24 @@ pub(crate) struct Changed<'a> {
     base_revision: Revision,
     /// Absolute.
     paths: BTreeSet<PathBuf>,
+    /// Each of those paths from each of its folders on.
+    endings: HashSet<PathBuf>,
+    /// Tests ask about the same few paths again and again.
+    touched: RefCell<HashMap<PathBuf, bool>>,
     skills: HashMap<String, bool>,
 }
 
 impl Runner {
     pub(crate) fn changed(&self) -> Result<Changed<'_>, Fault> {
-        let base = self.sources.base()?;
+        let (base, paths) = (self.sources.base()?, self.sources.changed()?);
+        let endings = paths.iter().flat_map(|path| (1..path.iter().count()).map(|at| path.iter().skip(at).collect()));
         Ok(Changed {
             runner: self,
             base: base.to_string(),
             base_revision: Revision::Commit(base),
-            paths: self.sources.changed()?,
+            endings: endings.collect(),
+            touched: RefCell::default(),
+            paths,
             skills: HashMap::new(),
         })
     }
@@ -45,11 +53,13 @@ impl Changed<'_> {
 
     /// Whether this file changed, or anything in this folder.
     pub(crate) fn touches(&self, path: impl AsRef<Path>) -> bool {
-        let path = normalize(&self.runner.project.root.join(path));
-        let real = path.canonicalize().ok();
-        real.into_iter()
-            .chain([path])
-            .any(|path| self.paths.range(path.clone()..).next().is_some_and(|changed| changed.starts_with(&path)))
+        *self.touched.borrow_mut().entry(path.as_ref().to_owned()).or_insert_with(|| {
+            let path = normalize(&self.runner.project.root.join(path));
+            let real = path.canonicalize().ok();
+            real.into_iter()
+                .chain([path])
+                .any(|path| self.paths.range(path.clone()..).next().is_some_and(|changed| changed.starts_with(&path)))
+        })
     }
 
     pub(crate) fn affects(&mut self, test: &Test) -> bool {
@@ -131,7 +141,7 @@ impl Changed<'_> {
                 .filter(|word| word.contains(['.', '/']) && !COMMON_NAMES.contains(word) && files.get(word).is_none())
                 .any(|word| {
                     self.paths.contains(&normalize(&beside.with_file_name(word)))
-                        || self.paths.iter().any(|path| path.ends_with(word))
+                        || self.endings.contains(Path::new(word))
                 })
         })
     }

@@ -1,8 +1,10 @@
 //! Finds scenario files, and lays each over the defaults of its folders.
 
 use std::collections::{BTreeMap, HashMap};
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use walkdir::WalkDir;
@@ -18,6 +20,8 @@ use super::yaml::{Key, Location, Node, Origin, Problem, Source};
 use crate::trace::{Fault, clip, normalize};
 
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
+/// The fewest that are worth a thread.
+const FILES_PER_THREAD: usize = 32;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What one file under `evals/` holds. A file with problems holds nothing else.
@@ -94,7 +98,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Every scenario file, in order of name. Finding none is an error.
-    pub(crate) fn all(&mut self) -> Result<Vec<ScenarioFile>, Fault> {
+    pub(crate) fn all(&self) -> Result<Vec<ScenarioFile>, Fault> {
         let folder = self.project.root.join(Project::EVALS);
         let mut found = BTreeMap::<String, Vec<String>>::new();
         let visible = |entry: &walkdir::DirEntry| !entry.file_name().to_string_lossy().starts_with(['_', '.']);
@@ -117,7 +121,18 @@ impl<'a> Loader<'a> {
             return Err(Fault::setup(format!("no scenario found: there is no .yaml file under {}", folder.display()))
                 .help("`skilltest init` writes a first one"));
         }
-        Ok(found.into_iter().map(|(stem, files)| self.read(&stem, files)).collect())
+        let (found, project) = (Vec::from_iter(found), self.project);
+        let read = |share: &[(String, Vec<String>)]| {
+            let mut loader = Self::new(project);
+            Vec::from_iter(share.iter().map(|(stem, files)| loader.read(stem, files.clone())))
+        };
+        let share = found.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(FILES_PER_THREAD);
+        let (own, rest) = found.split_at(share.min(found.len()));
+        Ok(thread::scope(|scope| {
+            let others = Vec::from_iter(rest.chunks(share).map(|share| scope.spawn(move || read(share))));
+            let joined = others.into_iter().flat_map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            read(own).into_iter().chain(joined).collect()
+        }))
     }
 
     /// The file behind a test's name, without looking at any other scenario.
