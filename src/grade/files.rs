@@ -52,6 +52,8 @@ impl<'a> Files<'a> {
     fn trees_at(&self, path: &str) -> (Vec<&'a Tree>, &str) {
         match (self.skill.as_deref().zip(self.recipe.skill.as_ref()), self.trees) {
             (Some((folder, skill)), _) if inside(folder, path).is_some() => (vec![&skill.files], folder),
+            // An outline does not have the pack's real name.
+            _ if path.contains("/.git/objects/pack/") => (Vec::new(), ""),
             (_, Some(trees)) if inside(&self.workspace, path).is_some() => (trees.to_vec(), &self.root),
             _ => (Vec::new(), ""),
         }

@@ -19,7 +19,10 @@ pub(crate) use judge::{criteria, judge_prompt, judge_verdicts};
 pub(crate) use outcome::{Checked, Claim, Grade, JudgeVerdict, Mark, Outcome, Status};
 pub(crate) use validity::invalidity;
 
-use crate::stage::{Recipe, Tree};
+use std::sync::Arc;
+
+use crate::host::Scratch;
+use crate::stage::{Delta, Kind, Recipe, Tree};
 use crate::suite::{Cell, Check};
 use crate::trace::{Fault, Session};
 
@@ -37,6 +40,33 @@ pub(crate) struct Exam<'a> {
 }
 
 impl<'a> Exam<'a> {
+    /// Its `staged` and `after`. Git's own files are made only for a check that could see what is in them.
+    pub(crate) async fn trees(
+        cell: &Cell,
+        recipe: &Recipe,
+        nonce: &str,
+        snapshot: &Delta,
+    ) -> Result<[Arc<Tree>; 2], Fault> {
+        let with_after = |staged: Arc<Tree>| {
+            let mut after = Arc::clone(&staged);
+            if !snapshot.0.is_empty() {
+                Arc::make_mut(&mut after).apply(snapshot);
+            }
+            [staged, after]
+        };
+        let outlines = with_after(recipe.outline(nonce)?);
+        let has_link = || outlines[1].iter().any(|(_, entry)| entry.kind == Kind::Link);
+        let sees_git = |check: &Check| match check {
+            Check::Succeeds(_) => true,
+            Check::File(file) => file.path.contains(".git") || has_link(),
+            _ => false,
+        };
+        if !cell.expects().flat_map(|expect| expect.check.walk()).any(sees_git) {
+            return Ok(outlines);
+        }
+        Ok(with_after(recipe.repository(nonce, Scratch::new().await?.path())?))
+    }
+
     /// Async only because `succeeds` runs a command.
     pub(crate) async fn grade(&self) -> Grade {
         let trials = checks::try_commands(self).await;

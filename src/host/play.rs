@@ -5,6 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use tokio::task::block_in_place;
+
 use super::process::{MAX_OUTPUT_BYTES, Watch};
 use super::{Exit, Host, Invocation, Launch, Scratch, Secrets};
 use crate::stage::{Aftermath, Delta, Entry, Recipe, Staged, Tree, logged_calls};
@@ -32,6 +34,8 @@ pub(crate) struct Played {
     pub(crate) session: Session,
     /// With the recipe's repository, it restores the final workspace.
     pub(crate) snapshot: Delta,
+    /// Removing a large workspace is slow, so it waits until the session is safely stored.
+    pub(crate) scratch: Scratch,
 }
 
 impl Host {
@@ -46,12 +50,15 @@ impl Host {
             .help("set TMPDIR to a folder outside it"));
         }
         let staged = recipe.stage(scratch.path().to_owned(), nonce()?, self.adapter.native_skills());
-        let (places, base) = (&staged.places, recipe.repository(&staged.nonce)?);
-        base.write(&places.root)?;
+        let places = &staged.places;
+        // Work on a whole workspace must not hold up the output and the deadlines of other sessions.
+        let base = block_in_place(|| {
+            recipe.repository(&staged.nonce, &places.root).and_then(|base| base.write(&places.root).map(|()| base))
+        })?;
         let mut before = Cow::Borrowed(&*base);
         if let Some(setup) = &recipe.setup {
             match scratch.shell(setup, recipe.timeout).await? {
-                (Exit::Code(0), _) => before = Cow::Owned(Tree::capture(places, &base)?),
+                (Exit::Code(0), _) => before = Cow::Owned(block_in_place(|| Tree::capture(places, &base))?),
                 (Exit::Interrupted, _) => return Err(Fault::new(Cause::Interrupted, "during `setup`")),
                 (exit, output) => return Err(Fault::setup(format!("the scenario's `setup` {exit}\n{output}"))),
             }
@@ -96,7 +103,8 @@ impl Host {
                 logged_calls(places, &secrets.as_redactor()).into_iter().filter(|argv| !self.adapter.is_own_call(argv));
             trace.steps.extend(calls.map(|argv| Step::new(Act::Shim { argv }, Ending::Unknown)));
         }
-        let measured = Tree::capture(places, &before).and_then(|after| {
+        let measured = block_in_place(|| {
+            let after = Tree::capture(places, &before)?;
             Aftermath::measure(places, &base, &before, &after, |path, entry| self.adapter.is_litter(path, entry))
         });
         let (mut aftermath, unmeasured) =
@@ -109,6 +117,7 @@ impl Host {
         Ok(Played {
             session: Session { trace, fault, changes: aftermath.changes, places, nonce, seconds, cli_version: None },
             snapshot: aftermath.snapshot,
+            scratch,
         })
     }
 }

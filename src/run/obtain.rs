@@ -226,9 +226,11 @@ impl Errand {
             if !host.is_scripted() {
                 self.charge(&host.name, &played.session);
             }
-            Ok((played, diff?))
+            let Played { session, snapshot, scratch } = played;
+            tokio::task::block_in_place(|| drop(scratch));
+            Ok((session, snapshot, diff?))
         };
-        let (Played { session, snapshot }, diff) = play.await.inspect_err(|_: &Fault| entry.discard())?;
+        let (session, snapshot, diff) = play.await.inspect_err(|_: &Fault| entry.discard())?;
         Ok(Obtained { session, snapshot, diff, entry, reused: false })
     }
 

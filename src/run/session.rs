@@ -1,6 +1,5 @@
 //! One session of a cell: obtained, judged and graded.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::obtain::{Job, Obtained, Role};
@@ -89,11 +88,7 @@ impl Errand {
             judged = Some(reply.map(|(verdicts, _)| verdicts));
         }
         if grading {
-            let staged = job.recipe.repository(&session.nonce)?;
-            let mut after = Cow::Borrowed(&*staged);
-            if !snapshot.0.is_empty() {
-                after.to_mut().apply(&snapshot);
-            }
+            let [staged, after] = Exam::trees(cell, &job.recipe, &session.nonce, &snapshot).await?;
             record.grade = Exam {
                 cell,
                 recipe: &job.recipe,

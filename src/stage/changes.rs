@@ -83,7 +83,7 @@ impl Aftermath {
                 Vec::new()
             });
         }
-        if staged_other_content(before, after)? {
+        if staged_other_content(places, before, after)? {
             git.extend(commits.is_empty().then(|| "changed the index".to_owned()));
         }
         let changes = Changes {
@@ -198,13 +198,13 @@ fn history(
 }
 
 /// Whether other content is staged. `git status` rewrites the index without changing that.
-fn staged_other_content(before: &Tree, after: &Tree) -> Result<bool, Fault> {
+fn staged_other_content(places: &Places, before: &Tree, after: &Tree) -> Result<bool, Fault> {
     let (old, new) = (before.get("workspace/.git/index"), after.get("workspace/.git/index"));
     if old == new {
         return Ok(false);
     }
     let entries = |index: Option<&Entry>| {
-        let file = tempfile::NamedTempFile::new()?;
+        let file = tempfile::NamedTempFile::new_in(&places.root)?;
         std::fs::write(&file, index.map_or(&[][..], |index| &index.bytes))?;
         Ok(Index::open(file.path())
             .ok()

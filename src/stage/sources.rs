@@ -18,6 +18,7 @@ const NEVER_STAGED: [&str; 3] = [".git", ".skilltest", ".DS_Store"];
 /// What a skill keeps its expected answers in.
 const EVAL_FILES: [&str; 2] = ["evals", "evals.json"];
 const MAX_LINKS: usize = 16;
+const REMEMBERED_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Revision {
@@ -35,7 +36,7 @@ pub(crate) struct Sources {
     chosen_base: Option<String>,
     base: OnceLock<Result<Oid, Fault>>,
     repository: OnceLock<Option<Mutex<Repository>>>,
-    folders: Memo<Option<Arc<Tree>>>,
+    folders: Memo,
 }
 
 impl Sources {
@@ -46,7 +47,7 @@ impl Sources {
             chosen_base: base,
             base: OnceLock::new(),
             repository: OnceLock::new(),
-            folders: Memo::new(),
+            folders: Memo::new(REMEMBERED_BYTES),
         }
     }
 
@@ -222,12 +223,12 @@ impl Sources {
 
     /// A skill's files without its evals, with links replaced by what they point at. `None` where it has no SKILL.md.
     pub(crate) fn skill(&self, revision: Revision, folder: &str) -> Result<Option<Arc<Tree>>, Fault> {
-        self.folders.get(format!("skill {revision:?} {folder}"), || {
+        let read = || {
             let (mut tree, mut allowance, checkout) = (Tree::default(), Allowance::input(), self.checkout());
             let Some((top, Item::Folder(names))) =
                 self.item(revision, &normalize(&self.root.join(folder)), &mut allowance)?
             else {
-                return Ok(None);
+                return Ok(tree);
             };
             // A skill in an ignored folder is still the skill that the scenario names.
             let obey_ignores = revision == Revision::WorkingTree && !self.ignores(&top.join("SKILL.md"));
@@ -258,8 +259,10 @@ impl Sources {
                     }
                 }
             }
-            Ok(tree.get("SKILL.md").is_some().then(|| Arc::new(tree)))
-        })
+            Ok(tree)
+        };
+        let files = self.folders.get(format!("skill {revision:?} {folder}"), read)?;
+        Ok(files.get("SKILL.md").is_some().then_some(files))
     }
 
     /// A fixture folder as it is on disk, without scenario files. A link may not leave it.
@@ -287,9 +290,9 @@ impl Sources {
                     .help("replace it with a copy, or with a relative link inside the fixture"));
                 }
             }
-            Ok(Some(Arc::new(tree)))
+            Ok(tree)
         };
-        Ok(self.folders.get(format!("fixture {folder}"), read)?.unwrap_or_default())
+        self.folders.get(format!("fixture {folder}"), read)
     }
 
     /// What is at an absolute path, and where it really is once links are followed.

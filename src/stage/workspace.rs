@@ -1,6 +1,6 @@
 //! Lays a recipe out for one session.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::recipe::Recipe;
@@ -55,10 +55,20 @@ impl Recipe {
     }
 
     /// The workspace and its origin before `setup`, by their paths from the root. A stored session is a delta on this.
-    pub(crate) fn repository(&self, nonce: &str) -> Result<Arc<Tree>, Fault> {
+    /// Git works in `scratch`, a folder that is removed even if this process is killed.
+    pub(crate) fn repository(&self, nonce: &str, scratch: &Path) -> Result<Arc<Tree>, Fault> {
+        self.files(nonce, Some(scratch))
+    }
+
+    /// The same, much sooner, with empty stand-ins for the index, the branch's tip and the pack.
+    pub(crate) fn outline(&self, nonce: &str) -> Result<Arc<Tree>, Fault> {
+        self.files(nonce, None)
+    }
+
+    fn files(&self, nonce: &str, scratch: Option<&Path>) -> Result<Arc<Tree>, Fault> {
         if self.access == Access::NoTools {
             return Ok(Arc::new(Tree::from_iter([(Places::WORKSPACE.to_owned(), Entry::new(Kind::EmptyFolder, ""))])));
         }
-        self.fixture.repository(nonce)
+        self.fixture.repository(nonce, scratch)
     }
 }

@@ -215,3 +215,14 @@ expect: [read: ['skill:guide.md', a.md]]\n",
         assert_eq!(checks[0]["label"], "read: skill:guide.md");
     }
 }
+
+#[test]
+fn checks_see_gits_own_files() {
+    let mut cases = Cases::new("events", "access: write");
+    let tip = |path: &str| format!("file: {{ path: {path}, matches: '^[0-9a-f]{{40}}$' }}");
+    cases.case(&[answer("Done.")], &[(&tip(".git/refs/heads/main"), "pass")]);
+    cases.case(&[run("ln -s .git/refs refs"), answer("Done.")], &[(&tip("refs/heads/main"), "pass")]);
+    let checks = [("read: .git/refs/heads/main", "pass"), ("read: .git/refs/heads/other", "fail")];
+    cases.case(&[read(".git/refs/heads/main"), read(".git/refs/heads/other"), answer("Done.")], &checks);
+    cases.verify();
+}

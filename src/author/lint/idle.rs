@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::grade::{self, Exam, Status};
-use crate::stage::{Recipe, Tree};
+use crate::stage::{Delta, Recipe, Tree};
 use crate::suite::{Cell, Check, Expect, Origin, Problem, Scenario};
 use crate::trace::{Cause, Completeness, Fault, Places, Session, Tokens, Trace};
 
@@ -52,7 +52,7 @@ async fn passes(cell: &Cell, recipe: &Recipe) -> Result<bool, Fault> {
             Status::Pass | Status::Error => {}
         }
     }
-    let repository = recipe.repository(NONCE)?;
+    let [repository, _] = Exam::trees(cell, recipe, NONCE, &Delta::default()).await?;
     Ok(status(cell, &repository).await == Status::Pass)
 }
 
