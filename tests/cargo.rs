@@ -2,9 +2,6 @@
 
 mod support;
 
-use std::path::Path;
-use std::process::Command;
-
 use support::{Project, Ran};
 
 const AGENT: &str = r#"choice=$(tail -n 1 "$SKILLTEST_SKILL_DIR/SKILL.md")
@@ -26,35 +23,14 @@ wrong:
   ships: [read: PLAN.md, say: 'DECISIONS: outcome=ship']
 ";
 
-/// Each test names its package, because they all build into skilltest's own target folder to share its dependencies.
 fn package(name: &str) -> Project {
-    let (project, skilltest) = (Project::with_agent("events", AGENT), Path::new(env!("CARGO_MANIFEST_DIR")));
-    let manifest = format!(
-        "[package]\nname = \"{name}\"\nedition = \"2024\"\n\n[dev-dependencies]\nskilltest = {{ path = {skilltest:?} }}\n\n[[test]]\nname = \"evals\"\nharness = false\n\n[profile.dev]\ndebug = false\n"
-    );
-    project.write("Cargo.toml", &manifest).write("src/lib.rs", "").write("evals/release.yaml", SCENARIO);
-    for file in ["Cargo.lock", "tests/evals.rs", ".config/nextest.toml"] {
-        project.write(file, &std::fs::read_to_string(skilltest.join(file)).unwrap());
-    }
-    project.append("skills/demo/SKILL.md", "blocked\n").commit();
+    let project = Project::with_agent("events", AGENT);
+    project.package(name).write("evals/release.yaml", SCENARIO).append("skills/demo/SKILL.md", "blocked\n").commit();
     project
 }
 
-fn cargo(project: &Project, args: &str) -> Command {
-    let mut command = project.program(env!("CARGO"));
-    let home = std::env::home_dir().unwrap();
-    for (name, folder) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
-        command.env(name, std::env::var_os(name).unwrap_or(home.join(folder).into()));
-    }
-    command
-        .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap())
-        .env("CARGO_NET_OFFLINE", "true");
-    command.args(shlex::split(args).unwrap());
-    command
-}
-
 fn live(project: &Project, args: &str) -> Ran {
-    project.exec(cargo(project, args).env("SKILLTEST_HOSTS", "agent"))
+    project.exec(project.cargo(args).env("SKILLTEST_HOSTS", "agent"))
 }
 
 /// Nextest reports on stderr and a test binary on stdout. What cargo says while it builds is left out.
@@ -74,24 +50,19 @@ fn assert_output(name: &str, ran: &Ran) {
 #[test]
 fn nextest_runs_the_scripted_host_and_ends_with_the_table() {
     let project = package("scripted");
-    assert_output(
-        "nextest_passing",
-        &project.exec(&mut cargo(&project, "nextest run -j1 -E 'test(release)'")).exits(0),
-    );
+    assert_output("nextest_passing", &project.exec(&mut project.cargo("nextest run -j1 -E 'test(release)'")).exits(0));
     assert_eq!(project.counts("release::scripted::candidate"), [1, 0, 0]);
 
-    project.exec(&mut cargo(&project, "nextest run -E 'test(::agent::)'")).exits(4);
+    project.exec(&mut project.cargo("nextest run -E 'test(::agent::)'")).exits(4);
     project
-        .exec(&mut cargo(&project, "nextest run --run-ignored all -E 'test(::agent::)'"))
+        .exec(&mut project.cargo("nextest run --run-ignored all -E 'test(::agent::)'"))
         .exits(100)
         .says("SKILLTEST_HOSTS=agent");
-    project.exec(&mut cargo(&project, "nextest run -E 'test(summary)'")).exits(100).says("no test of release ran");
-    project.exec(cargo(&project, "nextest run").env("SKILLTEST_RUNS", "lots")).says("SKILLTEST_RUNS").omits("PASS");
+    project.exec(&mut project.cargo("nextest run -E 'test(summary)'")).exits(100).says("no test of release ran");
+    project.exec(project.cargo("nextest run").env("SKILLTEST_RUNS", "lots")).says("SKILLTEST_RUNS").omits("PASS");
     project
         .exec(
-            cargo(&project, "nextest run --no-tests=pass")
-                .env("SKILLTEST_CHANGED", "1")
-                .env("SKILLTEST_HOSTS", "agent"),
+            project.cargo("nextest run --no-tests=pass").env("SKILLTEST_CHANGED", "1").env("SKILLTEST_HOSTS", "agent"),
         )
         .exits(0)
         .says("0 tests run");
@@ -99,7 +70,7 @@ fn nextest_runs_the_scripted_host_and_ends_with_the_table() {
 
     project.write("evals/broken.yaml", "tsak: x\n");
     project
-        .exec(&mut cargo(&project, "nextest run"))
+        .exec(&mut project.cargo("nextest run"))
         .exits(100)
         .says("did you mean `task`?")
         .says("1 failed")
@@ -125,11 +96,11 @@ fn cargo_test_does_the_same_in_one_process() {
     let project = package("plain");
     assert_output(
         "cargo_test_passing",
-        &project.exec(&mut cargo(&project, "test --test evals release -- --test-threads 1")).exits(0),
+        &project.exec(&mut project.cargo("test --test evals release -- --test-threads 1")).exits(0),
     );
-    project.exec(&mut cargo(&project, "test --test evals -- --ignored")).exits(2).says("SKILLTEST_HOSTS=agent");
+    project.exec(&mut project.cargo("test --test evals -- --ignored")).exits(2).says("SKILLTEST_HOSTS=agent");
     project
-        .exec(cargo(&project, "test --test evals").env("SKILLTEST_HOSTS", "agent").env("SKILLTEST_RUNS", "41"))
+        .exec(project.cargo("test --test evals").env("SKILLTEST_HOSTS", "agent").env("SKILLTEST_RUNS", "41"))
         .exits(2)
         .says("max_sessions is 40");
     assert_eq!(project.sessions(), 0);
@@ -147,7 +118,7 @@ fn nextests_processes_share_one_cap_one_store_and_one_failed_login() {
     many(&project, 7);
     let capped = || {
         project
-            .exec(cargo(&project, "nextest run -j8").env("SKILLTEST_HOSTS", "agent").env("SKILLTEST_MAX_SESSIONS", "5"))
+            .exec(project.cargo("nextest run -j8").env("SKILLTEST_HOSTS", "agent").env("SKILLTEST_MAX_SESSIONS", "5"))
     };
     capped().exits(100).says("has started 5 sessions").says("SKILLTEST_MAX_SESSIONS");
     assert_eq!(project.sessions(), 5);
@@ -194,16 +165,14 @@ fn three_shards_of_an_archive_give_the_report_of_one_run() {
     let whole = results();
     assert_eq!((whole.0.len(), whole.1.len()), (10, 5));
 
-    project.exec(&mut cargo(&project, "nextest archive --archive-file ../evals.tar.zst")).exits(0);
+    project.exec(&mut project.cargo("nextest archive --archive-file ../evals.tar.zst")).exits(0);
     for shard in 1..=3 {
         std::fs::remove_dir_all(project.root().join(".skilltest")).unwrap();
         let run = format!(
             "nextest run --archive-file ../evals.tar.zst --workspace-remap . --partition count:{shard}/3 -E 'not test(/::summary$/)'"
         );
         project
-            .exec(
-                cargo(&project, &run).env("SKILLTEST_HOSTS", "agent").env("SKILLTEST_OUT", format!("../shard{shard}")),
-            )
+            .exec(project.cargo(&run).env("SKILLTEST_HOSTS", "agent").env("SKILLTEST_OUT", format!("../shard{shard}")))
             .says("tests run");
     }
     project.skilltest("report ../shard1 ../shard2 ../shard3").exits(1);

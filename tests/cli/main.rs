@@ -18,6 +18,7 @@ mod support;
 
 mod cases;
 mod checks;
+mod coins;
 mod command_host;
 mod contracts;
 mod evidence;

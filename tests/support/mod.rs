@@ -1,6 +1,8 @@
 //! Throwaway projects, and the real binary run on them as a user would.
 #![allow(dead_code, reason = "each test target uses its own part of this")]
 
+mod cargo;
+pub(crate) mod deck;
 pub(crate) mod puppet;
 
 use std::fs;
