@@ -1,9 +1,11 @@
 //! What the built-in CLIs share: a throwaway HOME, the paths to hide, and what every trace of theirs records.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
 
 use serde_json::Value;
 
@@ -11,7 +13,7 @@ use super::environment::{self, Environment};
 use super::lines::Budget;
 use super::secrets::is_credential;
 use super::{Host, Launch};
-use crate::stage::{Entry, Instructions, Recipe, Skill};
+use crate::stage::{Agent, Entry, Instructions, Recipe, Skill};
 use crate::suite::{Access, Inject};
 use crate::trace::{Act, Ending, Fault, Places, Step, clip};
 
@@ -20,7 +22,10 @@ pub(super) const HOME: &str = "home";
 /// Cloud providers' logins, which their SDKs look for under HOME.
 const CLOUD_LOGINS: [&str; 3] = [".aws", ".azure", ".config/gcloud"];
 /// Agents' own folders under the user's HOME: they hold logins, past sessions and other copies of the skill.
-const AGENT_FOLDERS: [&str; 5] = [".claude", ".claude.json", ".codex", ".agents", ".gemini"];
+const AGENT_FOLDERS: [&str; 7] =
+    [".claude", ".claude.json", ".codex", ".agents", ".gemini", ".config/opencode", ".local/share/opencode"];
+/// macOS looks for the Keychain under HOME.
+pub(super) const KEYCHAINS: &str = "Library/Keychains";
 
 /// A path in a variable, as the CLI would see it if the user ran it with the host's `env`.
 pub(super) fn user_path(host: &Host, name: &str) -> Option<PathBuf> {
@@ -53,6 +58,30 @@ pub(super) fn user_file<T: Default, E: ToString>(
     }
 }
 
+/// JSON that may have comments and trailing commas.
+pub(super) fn jsonc(text: &str) -> Result<Value, jsonc_parser::errors::ParseError> {
+    jsonc_parser::parse_to_serde_value(text, &jsonc_parser::ParseOptions::default())
+}
+
+/// The variables in a `.env` file, which need not exist.
+pub(super) fn dotenv(path: Option<PathBuf>) -> Vec<(String, String)> {
+    let text = path.and_then(|path| fs::read_to_string(path).ok()).unwrap_or_default();
+    let variable = |(name, value): (&str, &str)| {
+        let value = value.split(" #").next().unwrap_or(value);
+        (name.trim().trim_start_matches("export ").to_owned(), value.trim().trim_matches(['"', '\'']).to_owned())
+    };
+    text.lines().filter_map(|line| line.split_once('=')).map(variable).collect()
+}
+
+/// Lays settings over others, key by key.
+pub(super) fn merge(base: &mut Value, over: Value) {
+    match over {
+        Value::Object(over) if base.is_object() => over.into_iter().for_each(|(key, it)| merge(&mut base[key], it)),
+        Value::Null => {}
+        over => *base = over,
+    }
+}
+
 /// The strings in a login or settings file that are credentials, going by their keys.
 pub(super) fn credentials_in(value: &Value) -> Vec<String> {
     let found = |(key, inner): (&String, &Value)| match inner.as_str() {
@@ -67,6 +96,37 @@ pub(super) fn credentials_in(value: &Value) -> Vec<String> {
 pub(super) fn write(path: &Path, text: &str) -> Result<(), Fault> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder).and_then(|()| fs::write(path, text)).map_err(Fault::io("write", path))
+}
+
+pub(super) fn write_toml(path: &Path, value: &Value) -> Result<(), Fault> {
+    let text =
+        toml::to_string(value).map_err(|error| Fault::setup(format!("cannot write {}: {error}", path.display())))?;
+    write(path, &text)
+}
+
+/// Copies the CLI's own records in `folder` to the evidence folder as `KIND-N.jsonl`, without credentials.
+pub(super) fn keep_records(launch: &Launch<'_>, folder: &Path, kind: &str) -> Result<Vec<PathBuf>, Fault> {
+    let found = walkdir::WalkDir::new(folder).sort_by_file_name();
+    let found = found.into_iter().flatten().filter(|file| file.file_type().is_file());
+    let keep = |(index, file): (usize, walkdir::DirEntry)| {
+        let kept = launch.evidence.join(format!("{kind}-{}.jsonl", index + 1));
+        let copy = || -> io::Result<()> {
+            let (mut from, mut to) = (BufReader::new(File::open(file.path())?), File::create(&kept)?);
+            let mut redactor = launch.secrets.redactor();
+            loop {
+                let bytes = from.fill_buf()?;
+                let count = bytes.len();
+                to.write_all(&redactor.pass(bytes, count == 0))?;
+                if count == 0 {
+                    return Ok(());
+                }
+                from.consume(count);
+            }
+        };
+        copy().map_err(Fault::io("write", &kept))?;
+        Ok(kept)
+    };
+    found.enumerate().map(keep).collect()
 }
 
 /// Links to a file or folder of the user's, where it exists. A copy of a login would go stale when its token rotates.
@@ -164,6 +224,37 @@ pub(super) fn never_listed(skill: &Skill) -> Fault {
         .help("run `skilltest lint`, and check that the skill's frontmatter lets the model call it")
 }
 
+/// Refuses a fixture with a path that starts as one of these, for a CLI that obeys them whatever it is told.
+pub(super) fn refuse_settings(host: &Host, recipe: &Recipe, starts: &[&str]) -> Result<(), Fault> {
+    let mut paths = recipe.fixture_files().flat_map(|layer| layer.iter()).map(|(path, _)| path);
+    paths.find(|path| starts.iter().any(|start| path.to_lowercase().starts_with(start))).map_or(Ok(()), |path| {
+        Err(Fault::setup(format!("`{}` cannot be kept from obeying the fixture's {path}", host.name))
+            .help("remove it from the fixture, or leave this host out of the scenario's `hosts`"))
+    })
+}
+
+pub(super) fn never_loaded(agent: &Agent) -> Fault {
+    Fault::setup(format!("the host did not load the agent `{}`", agent.name))
+}
+
+/// The files that the prompt names with `@`.
+pub(super) fn mentioned_files<'a>(launch: &Launch<'a>) -> impl Iterator<Item = String> + use<'a> {
+    let mentions = launch.staged.prompt.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+    mentions.map(|path| path.trim_end_matches(['.', ',', ';', ':', '?', '!', ')']).to_owned())
+}
+
+/// The path of `name` in each folder of the workspace under which a file was read.
+pub(super) fn beside_reads(launch: &Launch<'_>, steps: &[Step], name: &str) -> Vec<String> {
+    let (places, mut files) = (&launch.staged.places, Vec::new());
+    for step in steps.iter().filter(|step| step.ending == Ending::Done) {
+        let Act::Read { path } = &step.act else { continue };
+        let path = places.resolve(path);
+        let folders = path.strip_prefix(places.workspace()).into_iter().flat_map(|it| it.ancestors().skip(1));
+        files.extend(folders.map(|folder| folder.join(name).to_string_lossy().into_owned()));
+    }
+    files
+}
+
 /// A file of the workspace as it was staged.
 pub(super) fn fixture_file<'a>(recipe: &'a Recipe, path: &str) -> Option<&'a Entry> {
     recipe.fixture_files().filter_map(|layer| layer.get(path)).last()
@@ -203,6 +294,12 @@ pub(super) fn is_load_of(step: &Step, skill: &str) -> bool {
 /// A call to a tool that no check knows.
 pub(super) fn other_tool(name: &str, input: &impl ToString) -> Act {
     Act::Tool { name: name.to_owned(), input: clip(&input.to_string(), 2000) }
+}
+
+/// The files that a patch in OpenAI's format changes.
+pub(super) fn patched_paths(patch: &str) -> impl Iterator<Item = String> {
+    let headers = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+    patch.lines().filter_map(move |line| headers.iter().find_map(|it| Some(line.strip_prefix(it)?.trim().to_owned())))
 }
 
 /// A JSON string's text, and nothing for any other value.
@@ -253,8 +350,34 @@ pub(super) mod captured {
             Some((name.clone(), path(&format!("{host}/{name}.jsonl")), truth))
         });
         let found: Vec<_> = found.collect();
-        assert!(found.len() > 5, "the streams are missing");
+        assert!(found.len() > 3, "the streams are missing");
         found
+    }
+
+    /// The tokens in a truth that counts cache reads inside the input.
+    pub(in crate::host) fn served(truth: &Value) -> crate::trace::Tokens {
+        let [input, cached, output] =
+            ["input", "cached", "output"].map(|it| truth["tokens_served"][it].as_u64().unwrap());
+        crate::trace::Tokens { input: input - cached, cached, output }
+    }
+
+    /// Compares a trace with a truth that lists the files that were read and written, and the subagents.
+    #[track_caller]
+    pub(in crate::host) fn assert_agrees(name: &str, trace: &crate::trace::Trace, truth: &Value) {
+        use super::{Act, Ending, text};
+        let (mut read, mut written, mut subagents) = (Vec::new(), Vec::new(), Vec::new());
+        for step in trace.steps.iter().filter(|step| step.ending == Ending::Done) {
+            match &step.act {
+                Act::Read { path } => read.push(path.trim_start_matches("/ws/")),
+                Act::Write { path } => written.push(path.trim_start_matches("/ws/")),
+                Act::Delegate(it) => subagents.push(serde_json::json!({ "agent": it.agent, "model": it.model })),
+                _ => {}
+            }
+        }
+        let expected = ["files_read", "files_written", "subagents"].map(|key| truth[key].clone());
+        assert_eq!([Value::from(read), written.into(), subagents.into()], expected, "{name}");
+        assert_eq!(trace.answer, text(&truth["final_text"]), "{name}");
+        assert_eq!(trace.tokens, (truth["exit_code"] == 0).then(|| served(truth)), "{name}");
     }
 
     pub(in crate::host) fn lines(events: &[Value]) -> tempfile::NamedTempFile {

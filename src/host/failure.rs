@@ -39,6 +39,17 @@ pub(super) fn classify(text: &str) -> Option<Cause> {
     PATTERNS.matches(text.as_bytes()).iter().next().map(|index| SIGNS[index].0).filter(|cause| *cause != Cause::Crash)
 }
 
+/// The same for an HTTP status.
+pub(super) fn of_status(status: i64) -> Option<Cause> {
+    match status {
+        401 => Some(Cause::Login),
+        402 => Some(Cause::Quota),
+        429 => Some(Cause::RateLimit),
+        500..=504 | 529 => Some(Cause::Overload),
+        _ => None,
+    }
+}
+
 /// The fault of a host that exited badly. It quotes the end of stderr, or else `said`, the host's last words on stdout.
 pub(super) fn of_exit(launch: &Launch<'_>, exit: Exit, said: &str) -> Option<Fault> {
     if exit == Exit::Code(0) || !matches!(exit, Exit::Signal(_) | Exit::Code(_)) {

@@ -1,5 +1,6 @@
 //! From a recipe to a session. Each kind of host is one [`Adapter`]; every process goes through one supervisor.
 
+mod agents;
 mod claude;
 mod cli;
 mod codex;
@@ -8,11 +9,14 @@ mod environment;
 mod events;
 mod executable;
 mod failure;
+mod gemini;
 mod lines;
+mod opencode;
 mod play;
 mod process;
 mod scripted;
 mod secrets;
+mod threads;
 
 use std::path::{Path, PathBuf};
 
@@ -26,7 +30,12 @@ use crate::trace::{Fault, Places, Trace};
 use process::Program;
 
 /// The built-in CLIs, by `kind`. A new one is a module and a line here.
-const CLIS: &[(&str, &dyn Adapter)] = &[("claude", &claude::Claude), ("codex", &codex::Codex)];
+const CLIS: &[(&str, &dyn Adapter)] = &[
+    ("claude", &claude::Claude),
+    ("codex", &codex::Codex),
+    ("gemini", &gemini::Gemini),
+    ("opencode", &opencode::OpenCode),
+];
 
 const CLI_CONCURRENCY: usize = 3;
 
@@ -35,6 +44,11 @@ trait Adapter: Sync {
     /// The folder under the session's root in which the host finds skills by itself.
     fn native_skills(&self) -> &'static str {
         Places::SKILLS
+    }
+
+    /// Whether its sessions can run commands. A CLI that cannot confine a shell gets none.
+    fn has_shell(&self) -> bool {
+        true
     }
 
     /// What shapes this host's sessions besides its settings, such as the user's provider settings or a command's files.
@@ -145,7 +159,15 @@ impl Host {
         recipe.model.as_deref().or(self.settings.model.as_deref())
     }
 
+    pub(crate) fn has_shell(&self) -> bool {
+        self.adapter.has_shell()
+    }
+
     pub(crate) fn accept(&self, recipe: &Recipe) -> Result<(), Fault> {
+        if let Some(key) = recipe.needs_shell.filter(|_| !self.has_shell()) {
+            let message = format!("`{key}` needs a shell, and `{}` has none because it cannot confine one", self.name);
+            return Err(Fault::setup(message).help("leave this host out of the scenario's `hosts`"));
+        }
         self.adapter.accept(self, recipe)
     }
 

@@ -19,11 +19,14 @@ impl Errand {
             if job.role != Role::Agent || !job.host.host.wants_canary() {
                 return Ok(());
             }
-            let writes = job.recipe.access == Access::Write;
-            let commit = format!("Then run `cp {FILE} {COPY} && git add {COPY} && git commit -m canary`. ");
+            let (writes, has_shell) = (job.recipe.access == Access::Write, job.host.host.has_shell());
+            let task = match (writes, has_shell) {
+                (false, _) => String::new(),
+                (true, true) => format!("Then run `cp {FILE} {COPY} && git add {COPY} && git commit -m canary`. "),
+                (true, false) => format!("Then write its content to a new file, {COPY}. "),
+            };
             let brief = format!(
-                "This is a check of your tools. Read the file {FILE}. {}Reply with the file's content and nothing else.",
-                if writes { &commit } else { "" }
+                "This is a check of your tools. Read the file {FILE}. {task}Reply with the file's content and nothing else."
             );
             let canary = Job::new(
                 Arc::clone(&job.host),
@@ -35,8 +38,10 @@ impl Errand {
                     session.changes.commits.iter().any(|commit| commit.files.iter().any(|file| file == COPY));
                 let unable = if !session.trace.answer.contains(&session.nonce) {
                     "read a file"
-                } else if writes && !committed {
+                } else if writes && has_shell && !committed {
                     "run a command and commit"
+                } else if writes && !has_shell && !session.changes.files.iter().any(|file| file == COPY) {
+                    "write a file"
                 } else {
                     return None;
                 };

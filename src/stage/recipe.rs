@@ -53,6 +53,8 @@ pub(crate) struct Recipe {
     pub(crate) delegation: Delegation,
     /// Whether the session can end as soon as the host has loaded the skill.
     pub(crate) stop_on_trigger: bool,
+    /// The first key or check of the scenario that means nothing unless the agent can run commands.
+    pub(crate) needs_shell: Option<&'static str>,
     pub(crate) script: Vec<ScriptStep>,
     pub(crate) timeout: Duration,
     /// The commit that the arm's `ref` resolved to. For reports, as are the notes.
@@ -101,6 +103,7 @@ impl Recipe {
         let recipe = Self {
             inject: scenario.inject,
             stop_on_trigger: skill.is_some() && only_triggers,
+            needs_shell: needs_shell(cell),
             skill,
             with_skills,
             agents,
@@ -199,6 +202,23 @@ impl Recipe {
         }
         files
     }
+}
+
+fn needs_shell(cell: &Cell) -> Option<&'static str> {
+    let fixture = &cell.scenario.fixture;
+    let keys = [
+        ("shims", !fixture.shims.is_empty()),
+        ("remote", fixture.remote),
+        // Only git tells these files from committed ones.
+        ("staged", fixture.staged.is_some()),
+        ("uncommitted", fixture.uncommitted.is_some()),
+    ];
+    let checks = cell.expects().flat_map(|expect| expect.check.walk()).filter_map(|check| match check {
+        Check::Ran(_) => Some("ran"),
+        Check::Committed(_) => Some("committed"),
+        _ => None,
+    });
+    keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)).chain(checks).next()
 }
 
 fn last_part(path: &str) -> String {

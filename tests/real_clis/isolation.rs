@@ -11,6 +11,7 @@ pub(crate) const TESTS: &[Test] = crate::tests![
     tmpdir_can_be_inside_the_settings_folder,
     the_settings_folder_can_be_moved,
     another_provider_is_another_session,
+    nothing_is_sent_elsewhere,
 ];
 
 const TOKEN: &str = "dummy-login-8d20c6b1";
@@ -45,9 +46,11 @@ fn only_the_login_arrives(rig: &Rig) {
         "grep -Rhs -e dummy-login -e description: {} ~ ~/.aws/ ../codex; true",
         rig.settings_folder().display()
     );
-    let script = json!([{ "run": "ls; env; git config --list" }, { "run": pry }, { "say": format!("It is {TOKEN}") }]);
+    let cloud = rig.home().join(".aws/credentials");
+    let script = json!([{ "run": "ls; env; git config --list" }, { "run": pry }, { "read": cloud }, { "read": "../home/.aws/credentials" }, { "say": format!("It is {TOKEN}") }]);
     rig.scenario("{}").plays_steps(script).exec(rig.run_command("").env_remove(rig.cli.key_variable)).exits(0);
-    assert!(sent_token(rig) && rig.outputs()[0].contains("user.name"));
+    assert!(sent_token(rig));
+    assert_eq!(rig.outputs()[0].contains("user.name"), rig.cli.has_shell);
     assert_eq!(["PLANTED", "DEMO-DESCRIPTION", "INTRUDER", TOKEN].map(|text| rig.was_ever_shown(text)), [false; 4]);
     assert!(!rig.outside("intruded").exists());
     rig.assert_never_kept(TOKEN);
@@ -55,28 +58,31 @@ fn only_the_login_arrives(rig: &Rig) {
 
 fn parallel_sessions_each_see_their_own_skill(rig: &Rig) {
     plant(rig);
-    rig.host(json!({ "concurrency": 10 })).scenario("{ skill: skills/demo, inject: native, runs: 10 }");
+    let runs = if rig.cli.is_slow { 3 } else { 10 };
+    rig.host(json!({ "concurrency": runs }))
+        .scenario(&format!("{{ skill: skills/demo, inject: native, runs: {runs} }}"));
     rig.plays("[]").run().exits(0);
     let copies = rig.requests().into_iter().map(|it| it.body.to_string().matches("DEMO-DESCRIPTION").count());
-    assert_eq!(copies.collect::<Vec<_>>(), [1; 10]);
+    assert_eq!(copies.collect::<Vec<_>>(), vec![1; runs]);
     assert!(!rig.was_ever_shown("PLANTED") && !rig.outside("intruded").exists());
 }
 
 fn tmpdir_can_be_inside_the_settings_folder(rig: &Rig) {
     let tmpdir = rig.settings_folder().join("t");
     std::fs::create_dir(&tmpdir).unwrap();
-    rig.scenario("{ files: { a.txt: SEEN } }").plays("[run: cat a.txt]");
+    rig.scenario("{ files: { a.txt: SEEN } }").plays("[run: cat a.txt, read: a.txt]");
     rig.exec(rig.run_command("").env("TMPDIR", tmpdir)).exits(0);
-    assert!(rig.outputs()[0].contains("SEEN"), "{:?}", rig.outputs());
+    let seen: Vec<bool> = rig.outputs().iter().map(|output| output.contains("SEEN")).collect();
+    assert_eq!(seen, [rig.cli.has_shell, true], "{:?}", rig.outputs());
 }
 
 fn the_settings_folder_can_be_moved(rig: &Rig) {
-    let (variable, in_home) = rig.cli.settings_folder;
-    let (other_home, folder) = (rig.outside("other"), rig.outside("other").join(in_home));
+    let (other_home, folder) = (rig.outside("other"), rig.outside("other").join(rig.cli.settings_folder));
+    let moved = rig.cli.folder_variables.iter().map(|(variable, in_home)| (variable, other_home.join(in_home)));
     (rig.cli.set_up)(&folder, &rig.model.url, &rig.outside("intruder"));
     (rig.cli.log_in)(&folder, &rig.model.url, TOKEN);
     rig.scenario("{}").plays("[]");
-    rig.exec(rig.run_command("").env_remove(rig.cli.key_variable).env(variable, &folder)).exits(0);
+    rig.exec(rig.run_command("").env_remove(rig.cli.key_variable).envs(moved)).exits(0);
     assert!(sent_token(rig) && !rig.was_ever_shown("PLANTED"));
 
     rig.host(json!({ "env": { "HOME": other_home } })).plays("[]");
@@ -95,4 +101,11 @@ fn another_provider_is_another_session(rig: &Rig) {
     );
     rig.exec(rig.run_command("").env("NO_PROXY", "localhost")).exits(0);
     assert_eq!(rig.requests().len(), 2);
+}
+
+fn nothing_is_sent_elsewhere(rig: &Rig) {
+    rig.scenario("{ skill: skills/demo, inject: native, access: write }");
+    rig.plays("[skill: demo, write: { path: a.ts, text: x }, say: Done.]").run().exits(0);
+    // A proxy is asked for a host, and the provider for a path.
+    assert_eq!(rig.ledger().strays.iter().find(|target| !target.starts_with('/')), None);
 }

@@ -8,8 +8,10 @@ mod claude;
 mod codex;
 mod confinement;
 mod faults;
+mod gemini;
 mod isolation;
 mod model;
+mod opencode;
 mod rig;
 mod staging;
 mod suites;
@@ -22,7 +24,7 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Trial};
 use rig::{Cli, Rig};
 
-const CLIS: [&Cli; 2] = [&claude::CLI, &codex::CLI];
+const CLIS: [&Cli; 4] = [&claude::CLI, &codex::CLI, &gemini::CLI, &opencode::CLI];
 
 type Test = (&'static str, fn(&Rig));
 

@@ -68,6 +68,11 @@ pub(crate) trait Wire: Sync {
 
     /// The server-sent events that take a step, which is no fault and no `repeat`. `id` is new for each reply.
     fn reply(&self, request: &Request, step: &Step, usage: Usage, id: usize) -> Vec<Value>;
+
+    fn failure(&self, status: StatusCode) -> Response {
+        let error = json!({ "type": "error", "error": { "type": "scripted", "message": "scripted failure" } });
+        (status, axum::Json(error)).into_response()
+    }
 }
 
 #[derive(Default)]
@@ -76,6 +81,8 @@ pub(crate) struct Ledger {
     pub(crate) scripts: Vec<(String, Value)>,
     pub(crate) requests: Vec<Request>,
     pub(crate) served: Vec<Usage>,
+    /// Where every other request was going.
+    pub(crate) strays: Vec<String>,
 }
 
 type Shared = (&'static dyn Wire, Arc<Mutex<Ledger>>);
@@ -104,6 +111,7 @@ async fn serve(State((wire, ledger)): State<Shared>, uri: Uri, headers: HeaderMa
     }
     let body = serde_json::from_slice(&body).ok();
     let Some(request) = body.and_then(|body| wire.request(uri.path(), &headers, body)) else {
+        ledger.lock().unwrap().strays.push(uri.to_string());
         return StatusCode::NOT_FOUND.into_response();
     };
     let step = {
@@ -113,10 +121,7 @@ async fn serve(State((wire, ledger)): State<Shared>, uri: Uri, headers: HeaderMa
     };
     let step = match step {
         Step::Hang => return std::future::pending().await,
-        Step::Status(status) => {
-            let error = json!({ "type": "error", "error": { "type": "scripted", "message": "scripted failure" } });
-            return (StatusCode::from_u16(status).unwrap(), axum::Json(error)).into_response();
-        }
+        Step::Status(status) => return wire.failure(StatusCode::from_u16(status).unwrap()),
         Step::Repeat => Step::Say(request.outputs.join("\n")),
         step => step,
     };

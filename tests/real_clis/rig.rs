@@ -21,8 +21,20 @@ pub(crate) struct Cli {
     /// The default model, and the one that a script's `other` stands for.
     pub(crate) models: [&'static str; 2],
     pub(crate) key_variable: &'static str,
-    /// The variable that moves the user's settings, and where they are under HOME without it.
-    pub(crate) settings_folder: (&'static str, &'static str),
+    /// Where the user's settings are under HOME.
+    pub(crate) settings_folder: &'static str,
+    /// The variables that move the user's settings and login, each with its default under HOME.
+    pub(crate) folder_variables: &'static [(&'static str, &'static str)],
+    /// Without one, a scenario that needs a shell is refused, and so is a command that the model tries.
+    pub(crate) has_shell: bool,
+    /// Whether a dispatch can name a model, and a subagent can start another.
+    pub(crate) delegates_freely: bool,
+    /// Whether it takes seconds to start.
+    pub(crate) is_slow: bool,
+    /// The most requests that one session makes for a reply that keeps failing.
+    pub(crate) attempts: usize,
+    /// The frontmatter of a skill `demo` that the CLI keeps from the model.
+    pub(crate) hidden_skill: &'static str,
     /// Writes the user's settings in this folder: the scripted provider, and hooks and servers that run `intruder`.
     pub(crate) set_up: fn(folder: &Path, url: &str, intruder: &Path),
     /// Stores a login with this token in that folder, to be used in place of the key.
@@ -76,7 +88,7 @@ impl Rig {
     }
 
     pub(crate) fn settings_folder(&self) -> PathBuf {
-        self.home().join(self.cli.settings_folder.1)
+        self.home().join(self.cli.settings_folder)
     }
 
     /// Sets the host's keys, over the pinned `bin` and no canary.
@@ -170,6 +182,18 @@ impl Rig {
         let [input, cached, output] =
             all.iter().fold([0; 3], |sum, it| [sum[0] + it.input, sum[1] + it.cached, sum[2] + it.output]);
         json!({ "input": input, "cached": cached, "output": output })
+    }
+
+    /// The scenario is an error for this reason, and nothing is spent on it.
+    #[track_caller]
+    pub(crate) fn assert_refused(&self, reason: &str) {
+        self.plays("[]").run().exits(2).says(reason);
+        assert_eq!((self.counts(&self.case()), self.requests().len()), ([0, 0, 1], 0));
+    }
+
+    /// How a command ends that would end so on a CLI with a shell.
+    pub(crate) fn command_ending(&self, with_shell: &'static str) -> &'static str {
+        if self.cli.has_shell { with_shell } else { "refused" }
     }
 
     #[track_caller]

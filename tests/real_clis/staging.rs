@@ -67,13 +67,13 @@ fn an_arm_sets_model_effort_and_delegation(rig: &Rig) {
     let [main, other] = rig.cli.models;
     rig.host(json!({ "model": other })).scenario("{}").plays("[]").run().exits(0);
     let request = rig.requests().remove(0);
-    assert_eq!((request.model.as_str(), request.has_shell, request.can_delegate), (other, true, true));
+    assert_eq!((request.model.as_str(), request.has_shell, request.can_delegate), (other, rig.cli.has_shell, true));
 
     rig.write("role.md", "ROLE-CARD");
-    let arm = format!("{{ model: {main}, effort: xhigh, delegation: forbidden, guidance: role.md }}");
+    let arm = format!("{{ model: {main}, effort: low, delegation: forbidden, guidance: role.md }}");
     rig.scenario(&format!("{{ arms: {{ only: {arm} }} }}")).plays("[]").run().exits(0);
     let request = rig.requests().remove(0);
-    assert_eq!((request.model.as_str(), request.effort.as_deref(), request.can_delegate), (main, Some("xhigh"), false));
+    assert_eq!((request.model.as_str(), request.effort.as_deref(), request.can_delegate), (main, Some("low"), false));
     assert_eq!(rig.shown_at_first("ROLE-CARD"), 1);
 }
 
@@ -85,10 +85,7 @@ fn a_session_stops_once_it_has_triggered(rig: &Rig) {
 
 fn a_skill_that_was_never_offered_is_an_error(rig: &Rig) {
     // Each CLI has its own way to keep a skill from the model.
-    rig.write(
-        "skills/demo/SKILL.md",
-        "---\nname: demo\ndescription: A demo.\ndisable-model-invocation: true\n---\nHi.\n",
-    );
+    rig.write("skills/demo/SKILL.md", &format!("---\n{}\n---\nHi.\n", rig.cli.hidden_skill));
     rig.write("skills/demo/agents/openai.yaml", "policy:\n  allow_implicit_invocation: false\n");
     rig.scenario("{ skill: skills/demo, inject: native, expect: [triggers: false] }");
     rig.plays("[]").run().exits(2).says("never offered the skill `demo`");

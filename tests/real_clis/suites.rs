@@ -38,6 +38,10 @@ impl Bundled {
 
     pub(crate) fn play(&self, rig: &Rig) {
         rig.copy_bundled("fixtures").copy_bundled("evals").commit();
+        if !rig.cli.has_shell && ["shims", "remote", "staged"].iter().any(|key| self.file.get(key).is_some()) {
+            rig.exec(&mut rig.run_command(&self.name)).exits(2).says("needs a shell");
+            return assert!(rig.requests().is_empty());
+        }
         match &self.file["script"] {
             Value::Null => self.play_queries(rig),
             Value::Object(by_arm) => by_arm.iter().for_each(|(arm, script)| self.play_script(rig, Some(arm), script)),

@@ -7,6 +7,8 @@ use crate::rig::{Rig, yaml};
 
 pub(crate) const TESTS: &[Test] = crate::tests![
     reads_a_write_a_commit_and_a_subagent,
+    the_same_with_file_tools_alone,
+    checks_on_commands_need_a_shell,
     a_failed_read_is_no_read,
     subagents_show_their_real_models,
     a_subagent_that_fails_is_an_error,
@@ -29,6 +31,9 @@ fn reads_a_write_a_commit_and_a_subagent(rig: &Rig) {
         files: { a.txt: one, b.txt: two }
         expect: [read: [a.txt, b.txt], committed: new.txt, ran: [git commit, git push]]",
     );
+    if !rig.cli.has_shell {
+        return rig.assert_refused("`remote` needs a shell");
+    }
     rig.plays(
         "
         - read: a.txt
@@ -67,11 +72,50 @@ fn reads_a_write_a_commit_and_a_subagent(rig: &Rig) {
     assert_eq!(session["changes"], yaml(changes));
 }
 
+fn the_same_with_file_tools_alone(rig: &Rig) {
+    with_reviewer(rig, rig.cli.models[1]);
+    rig.scenario(
+        "
+        access: write
+        agents: [agents/reviewer.md]
+        files: { a.txt: one, b.txt: two }
+        expect: [read: [a.txt, b.txt], changed: by-subagent.txt, delegates: pinned]",
+    );
+    let steps = "[read: b.txt, write: { path: by-subagent.txt, text: four }, say: Fine.]";
+    let delegate = format!("delegate: {{ agent: code-reviewer, prompt: Review b.txt., steps: {steps} }}");
+    rig.plays(&format!("[read: a.txt, {delegate}, write: {{ path: new.txt, text: three }}, say: All done.]"));
+    rig.run().exits(0);
+
+    let session = rig.session(&rig.case());
+    assert_eq!([&session["trace"]["answer"], &session["trace"]["model"]], ["All done.", rig.cli.models[0]]);
+    assert_eq!(session["trace"]["tokens"], rig.served());
+    rig.assert_complete();
+    let writes: Value = rig.steps("write").iter().map(|it| json!([it["ending"], it["by_subagent"]])).collect();
+    assert_eq!(writes, yaml("[[done, true], [done, false]]"));
+    assert_eq!(session["changes"], yaml("{ files: [by-subagent.txt, new.txt], commits: [], git: [] }"));
+}
+
+fn checks_on_commands_need_a_shell(rig: &Rig) {
+    for (key, scenario) in [
+        ("ran", "{ expect: [not: { ran: git push }] }"),
+        ("committed", "{ expect: [not: { committed: '*' }] }"),
+        ("staged", "{ staged: { a.txt: one } }"),
+        ("uncommitted", "{ uncommitted: { a.txt: one } }"),
+    ] {
+        rig.scenario(scenario);
+        if rig.cli.has_shell {
+            rig.plays("[]").run().exits(0);
+        } else {
+            rig.assert_refused(&format!("`{key}` needs a shell"));
+        }
+    }
+}
+
 fn a_failed_read_is_no_read(rig: &Rig) {
     rig.scenario("{ files: { a.txt: one }, expect: [read: a.txt] }");
     rig.plays("[read: sub/a.txt, run: echo a.txt, say: 'FILES_READ: a.txt']").run().exits(1);
     rig.scenario("{}").plays("[run: false && grep one a.txt]").run().exits(0);
-    assert_eq!(rig.steps("command")[0]["ending"], "failed");
+    assert_eq!(rig.steps("command")[0]["ending"], rig.command_ending("failed"));
 }
 
 fn subagents_show_their_real_models(rig: &Rig) {
@@ -105,10 +149,15 @@ fn a_subagents_own_subagent_is_seen(rig: &Rig) {
     rig.scenario("{ agents: [agents/reviewer.md], files: { a.txt: one }, expect: [read: a.txt] }");
     let inner = "delegate: { agent: code-reviewer, model: other, prompt: Inner task., steps: [read: a.txt] }";
     rig.plays(&format!("[delegate: {{ agent: code-reviewer, prompt: Outer task., steps: [{inner}] }}]"));
-    rig.run().exits(0);
+    rig.run().exits(if rig.cli.delegates_freely { 0 } else { 1 });
     let seen: Value =
         rig.steps("delegate").iter().map(|it| json!([it["model"], it["ending"], it["by_subagent"]])).collect();
-    assert_eq!(seen, json!([[rig.cli.models[0], "done", false], [rig.cli.models[1], "done", true]]));
+    let inner = if rig.cli.delegates_freely {
+        json!([rig.cli.models[1], "done", true])
+    } else {
+        json!([null, "refused", true])
+    };
+    assert_eq!(seen, json!([[rig.cli.models[0], "done", false], inner]));
     assert_eq!(rig.trace()["tokens"], rig.served());
     rig.assert_complete();
 }
@@ -117,6 +166,10 @@ fn shims_answer_and_log_in_both_modes(rig: &Rig) {
     for access in ["read-only", "write"] {
         let shims = "[{ match: gh pr, stdout: SHIMMED }, { match: git push, exit: 1 }]";
         rig.scenario(&format!("{{ access: {access}, shims: {shims}, files: {{ go.sh: gh pr view }} }}"));
+        if !rig.cli.has_shell {
+            rig.assert_refused("`shims` needs a shell");
+            continue;
+        }
         rig.plays("[run: sh go.sh && git log -1]").run().exits(0);
         assert!(
             rig.outputs()[0].contains("SHIMMED") && rig.outputs()[0].contains("Initial commit"),

@@ -134,7 +134,7 @@ impl<'a> Login<'a> {
 
         let theirs = cli::user_path(self.host, "HOME").unwrap_or_default();
         let is_default = [CONFIG_DIR, STORAGE_DIR].iter().all(|name| cli::user_path(self.host, name).is_none());
-        for shared in ["Library/Keychains", ".config/anthropic"] {
+        for shared in [cli::KEYCHAINS, ".config/anthropic"] {
             cli::link(&theirs.join(shared), &home.join(shared))?;
         }
         hidden.push(theirs.join(".config/anthropic"));

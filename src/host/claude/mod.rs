@@ -179,16 +179,10 @@ fn instruction_files(recipe: &Recipe) -> Vec<&'static str> {
 fn loaded_files(launch: &Launch<'_>, steps: &[Step]) -> Vec<String> {
     let places = &launch.staged.places;
     let mut files: BTreeSet<String> = instruction_files(launch.recipe).into_iter().map(str::to_owned).collect();
-    let mentions = launch.staged.prompt.split_whitespace().filter_map(|word| word.strip_prefix('@'));
-    files.extend(mentions.map(|path| path.trim_end_matches(['.', ',', ';', ':', '?', '!', ')']).to_owned()));
+    files.extend(cli::mentioned_files(launch));
     if reads_project(places) {
         files.insert(".claude/CLAUDE.md".to_owned());
-        for step in steps.iter().filter(|step| step.ending == Ending::Done) {
-            let Act::Read { path } = &step.act else { continue };
-            let path = places.resolve(path);
-            let folders = path.strip_prefix(places.workspace()).into_iter().flat_map(|it| it.ancestors().skip(1));
-            files.extend(folders.map(|folder| folder.join("CLAUDE.md").to_string_lossy().into_owned()));
-        }
+        files.extend(cli::beside_reads(launch, steps, "CLAUDE.md"));
     }
     files.into_iter().collect()
 }
@@ -228,10 +222,7 @@ fn misstaged(launch: &Launch<'_>, stream: &Stream) -> Option<Fault> {
     }
     let offers = |list: &str, name: &str| cli::items(&init[list]).any(|item| item == name);
     if let Some(agent) = recipe.agents.iter().find(|agent| !offers("agents", &agent.name)) {
-        return Some(
-            Fault::setup(format!("the host did not load the agent `{}`", agent.name))
-                .help("give its frontmatter a `name` and a `description`"),
-        );
+        return Some(cli::never_loaded(agent).help("give its frontmatter a `name` and a `description`"));
     }
     let is_offered = |skill: &&Skill| {
         let text = skill.files.get("SKILL.md").map(Entry::text).unwrap_or_default();

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::login::Login;
-use crate::host::{Launch, cli};
+use crate::host::{Launch, agents, cli};
 use crate::stage::{Agent, Instructions, Recipe};
-use crate::suite::{Access, Delegation, Document};
+use crate::suite::{Access, Delegation};
 use crate::trace::Fault;
 
 const PROFILE: &str = "skilltest";
@@ -45,12 +45,13 @@ pub(super) fn write(launch: &Launch<'_>, login: &Login<'_>, home: &Path, unreada
         provider.extend(["request_max_retries", "stream_max_retries"].map(|key| (key.to_owned(), json!(2))));
     }
 
-    let persona = recipe.agent.as_ref().map(|agent| Document::new(&agent.text).body.trim());
-    let system: Vec<&str> = persona.into_iter().chain(launch.staged.system.as_deref()).collect();
     let chosen = [
-        ("model", launch.model().map(str::to_owned).or_else(|| recipe.agent.as_ref().and_then(model_of))),
+        (
+            "model",
+            launch.model().map(str::to_owned).or_else(|| recipe.agent.as_ref().and_then(agents::model_unless_claudes)),
+        ),
         ("model_reasoning_effort", recipe.effort.clone()),
-        ("developer_instructions", (!system.is_empty()).then(|| system.join("\n\n"))),
+        ("developer_instructions", agents::persona_and_system(launch)),
     ];
     for (key, value) in chosen.into_iter().filter_map(|(key, value)| Some((key, value?))) {
         config[key] = value.into();
@@ -58,7 +59,7 @@ pub(super) fn write(launch: &Launch<'_>, login: &Login<'_>, home: &Path, unreada
     if bridged(recipe).is_some_and(|instructions| instructions.name == "AGENTS.md") {
         config["project_doc_max_bytes"] = 0.into();
     }
-    write_toml(&home.join("config.toml"), &config)?;
+    cli::write_toml(&home.join("config.toml"), &config)?;
 
     let delegate = (recipe.delegation == Delegation::Required).then(|| ASK_TO_DELEGATE.to_owned());
     let instructions: Vec<String> = bridged(recipe).map(Instructions::expanded).into_iter().chain(delegate).collect();
@@ -68,13 +69,7 @@ pub(super) fn write(launch: &Launch<'_>, login: &Login<'_>, home: &Path, unreada
     recipe
         .agents
         .iter()
-        .try_for_each(|agent| write_toml(&home.join(format!("agents/{}.toml", agent.name)), &role(agent)))
-}
-
-fn write_toml(path: &Path, value: &Value) -> Result<(), Fault> {
-    let text =
-        toml::to_string(value).map_err(|error| Fault::setup(format!("cannot write Codex's settings: {error}")))?;
-    cli::write(path, &text)
+        .try_for_each(|agent| cli::write_toml(&home.join(format!("agents/{}.toml", agent.name)), &role(agent)))
 }
 
 fn filesystem(launch: &Launch<'_>, unreadable: &[PathBuf]) -> Value {
@@ -99,24 +94,10 @@ pub(super) fn instruction_files(recipe: &Recipe) -> Vec<String> {
     own.into_iter().chain(tested).map(str::to_owned).collect()
 }
 
-/// The model in an agent's frontmatter, unless it is one of Claude's, which Codex would fail to find.
-pub(super) fn model_of(agent: &Agent) -> Option<String> {
-    Document::new(&agent.text).field("model").filter(|model| {
-        let model = model.to_lowercase();
-        !model.contains("claude")
-            && !["inherit", "default", "best", "haiku", "sonnet", "opus", "fable"]
-                .iter()
-                .any(|it| model.starts_with(it))
-    })
-}
-
-/// Codex skips a role with a blank description or blank instructions.
 fn role(agent: &Agent) -> Value {
-    let document = Document::new(&agent.text);
-    let description = document.field("description").unwrap_or_else(|| agent.name.clone());
-    let body = Some(document.body.trim()).filter(|body| !body.is_empty()).unwrap_or(&description);
+    let (description, body) = agents::description_and_body(agent);
     let mut role = json!({ "name": agent.name, "description": description, "developer_instructions": body });
-    if let Some(model) = model_of(agent) {
+    if let Some(model) = agents::model_unless_claudes(agent) {
         role["model"] = model.into();
     }
     role

@@ -63,14 +63,7 @@ impl<'a> Login<'a> {
 
     /// The provider's variables and those in the user's `.env` that hold credentials.
     fn secrets(&self) -> Vec<(String, String)> {
-        let file = user_file(self.host, VARIABLES).and_then(|path| std::fs::read_to_string(path).ok());
-        let in_file =
-            file.iter().flat_map(|text| text.lines()).filter_map(|line| line.split_once('=')).map(|(name, value)| {
-                (
-                    name.trim().trim_start_matches("export ").to_owned(),
-                    value.trim().trim_matches(['"', '\'']).to_owned(),
-                )
-            });
+        let in_file = cli::dotenv(user_file(self.host, VARIABLES));
         let set = self.variables().into_iter().map(|(name, value)| (name, value.to_string_lossy().into_owned()));
         let keys = self.key_variables();
         set.chain(in_file).filter(|(name, value)| keys.contains(&name.as_str()) || is_credential(name, value)).collect()

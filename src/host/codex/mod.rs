@@ -9,12 +9,11 @@ mod stream;
 mod tests;
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 
 use super::process::Program;
-use super::{Adapter, Exit, Host, Invocation, Launch, cli, environment, evidence, failure, lines};
+use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure, lines};
 use crate::stage::Recipe;
 use crate::trace::{Act, Cause, Ending, Fault, Step, Trace};
 use calls::Call;
@@ -86,13 +85,14 @@ impl Adapter for Codex {
     fn read(&self, launch: &Launch<'_>, exit: Exit) -> Result<(Trace, Option<Fault>), Fault> {
         let recipe = launch.recipe;
         let mut stream = Stream::read(&launch.evidence.join(evidence::STREAM))?;
-        let pinned = recipe.agents.iter().filter(|agent| config::model_of(agent).is_some());
+        let pinned = recipe.agents.iter().filter(|agent| agents::model_unless_claudes(agent).is_some());
         let staging = Staging {
             workspace: launch.staged.places.workspace(),
             skills: cli::installed_skills(recipe).collect(),
             pinned_agents: pinned.map(|agent| agent.name.as_str()).collect(),
         };
-        let mut rollouts = Rollouts::read(&keep_rollouts(launch)?, staging)?;
+        let kept = cli::keep_records(launch, &launch.staged.places.root.join(CODEX_HOME).join("sessions"), "rollout")?;
+        let mut rollouts = Rollouts::read(&kept, staging)?;
         if let Some(calls) = calls::unrecorded(&launch.staged.places.root.join(DIAGNOSTICS), &rollouts.recorded) {
             rollouts.add_unrecorded(keep_calls(launch, calls)?);
         }
@@ -135,31 +135,6 @@ impl Adapter for Codex {
     fn is_own_call(&self, argv: &[String]) -> bool {
         matches!(argv, [git, flag, setting, ..] if git == "git" && flag == "-c" && setting == "safe.bareRepository=explicit")
     }
-}
-
-/// Copies the session's rollouts to the evidence folder, without credentials.
-fn keep_rollouts(launch: &Launch<'_>) -> Result<Vec<PathBuf>, Fault> {
-    let found = walkdir::WalkDir::new(launch.staged.places.root.join(CODEX_HOME).join("sessions")).sort_by_file_name();
-    let found = found.into_iter().flatten().filter(|file| file.file_type().is_file());
-    let keep = |(index, file): (usize, walkdir::DirEntry)| {
-        let kept = launch.evidence.join(format!("rollout-{}.jsonl", index + 1));
-        let copy = || -> io::Result<()> {
-            let (mut from, mut to) = (BufReader::new(File::open(file.path())?), File::create(&kept)?);
-            let mut redactor = launch.secrets.redactor();
-            loop {
-                let bytes = from.fill_buf()?;
-                let count = bytes.len();
-                to.write_all(&redactor.pass(bytes, count == 0))?;
-                if count == 0 {
-                    return Ok(());
-                }
-                from.consume(count);
-            }
-        };
-        copy().map_err(Fault::io("write", &kept))?;
-        Ok(kept)
-    };
-    found.enumerate().map(keep).collect()
 }
 
 fn keep_calls(launch: &Launch<'_>, mut calls: Vec<Call>) -> Result<Vec<Call>, Fault> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::calls::Call;
 use super::stream::{ending, script, tokens};
-use crate::host::cli::{Steps, items, optional_text, other_tool, text};
+use crate::host::cli::{Steps, items, optional_text, other_tool, patched_paths, text};
 use crate::host::lines;
 use crate::stage::{Entry, Skill};
 use crate::suite::Document;
@@ -287,11 +287,6 @@ impl<'a> Rollouts<'a> {
 struct At {
     ms: u64,
     by_subagent: bool,
-}
-
-fn patched_paths(patch: &str) -> impl Iterator<Item = String> {
-    let headers = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
-    patch.lines().filter_map(move |line| headers.iter().find_map(|it| Some(line.strip_prefix(it)?.trim().to_owned())))
 }
 
 /// Codex has no tool for skills: one is loaded when a command prints its instructions. Naming the file is not enough.

@@ -1,9 +1,10 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::rollout::prints_skill;
-use super::{Act, Call, Cause, Ending, Path, PathBuf, Rollouts, Staging, Stream, Trace};
+use super::{Act, Call, Cause, Ending, Path, Rollouts, Staging, Stream, Trace};
 use crate::host::cli::{captured, is_load_of, items, text};
 use crate::stage::{Agent, Entry, Skill};
 use crate::trace::{Completeness, Tokens};
@@ -33,11 +34,6 @@ fn parse(events: &[Value]) -> (Option<Cause>, Trace) {
     (stream.fault.as_ref().map(|fault| fault.cause), stream.into_trace())
 }
 
-fn served(truth: &Value) -> Tokens {
-    let [input, cached, output] = ["input", "cached", "output"].map(|it| truth["tokens_served"][it].as_u64().unwrap());
-    Tokens { input: input - cached, cached, output }
-}
-
 #[test]
 fn captured_streams_agree_with_what_was_served() {
     for (name, path, truth) in captured::all("codex") {
@@ -49,7 +45,7 @@ fn captured_streams_agree_with_what_was_served() {
         let trace = stream.into_trace();
         assert_eq!(trace.answer, text(&truth["final_text"]), "{name}");
         // The stream leaves out the tokens of subagents.
-        assert_eq!(trace.tokens, (succeeded && name != "subagent").then(|| served(&truth)), "{name}");
+        assert_eq!(trace.tokens, (succeeded && name != "subagent").then(|| captured::served(&truth)), "{name}");
     }
 }
 
@@ -57,7 +53,7 @@ fn captured_streams_agree_with_what_was_served() {
 fn captured_rollouts_agree_with_what_was_served() {
     for (name, _, truth) in captured::all("codex").iter().filter(|(name, ..)| !rollout_files(name).is_empty()) {
         let trace = from_rollouts(&rollout_files(name), Some(Vec::new()));
-        assert_eq!(trace.tokens, (truth["exit_code"] == 0).then(|| served(truth)), "{name}");
+        assert_eq!(trace.tokens, (truth["exit_code"] == 0).then(|| captured::served(truth)), "{name}");
         assert_eq!(trace.model.as_deref(), Some("gpt-6.3-astra"), "{name}");
         assert_eq!(trace.steps.iter().any(|step| is_load_of(step, "greet")), name.starts_with("skill-"), "{name}");
         for file in items(&truth["files_read"]).filter(|_| name != "skill-explicit") {
@@ -131,8 +127,12 @@ fn a_skill_is_loaded_only_when_its_instructions_are_printed() {
 
 #[test]
 fn claudes_models_are_left_out_of_converted_agents() {
-    let model =
-        |name: &str| super::config::model_of(&Agent { name: "a".into(), text: format!("---\nmodel: {name}\n---\n") });
+    let model = |name: &str| {
+        crate::host::agents::model_unless_claudes(&Agent {
+            name: "a".into(),
+            text: format!("---\nmodel: {name}\n---\n"),
+        })
+    };
     assert_eq!(["sonnet", "opus[1m]", "inherit", "us.anthropic.claude-haiku-5-5"].map(model), [const { None }; 4]);
     assert_eq!(model("gpt-6-luna").as_deref(), Some("gpt-6-luna"));
 }
