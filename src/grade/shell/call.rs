@@ -29,13 +29,17 @@ const WRAPPERS: [(&str, &str, usize); 13] = [
 const SHELLS: [&str; 5] = ["sh", "bash", "zsh", "dash", "ksh"];
 const MAX_NAMES_IN_CODE: usize = 2_000;
 
-/// The usual ways in which inline Python or JavaScript writes to a literal path.
+/// Inline code that has one of these finds files without naming them.
+const WALKS_IN_CODE: [&str; 6] = ["listdir(", "scandir(", "iterdir(", "os.walk(", "rglob(", "readdirSync("];
+
+/// The usual ways in which inline Python or JavaScript writes to a path. A literal one is captured.
 static WRITE_IN_CODE: LazyLock<Regex> = LazyLock::new(|| {
     let path = r#"\( *['"]([^'"\n]+)['"]"#;
     let ways = [
         format!(r#"open{path} *, *(?:mode *= *)?['"][wax]"#),
         format!(r"Path{path} *\)\.(?:write_|unlink|touch)"),
         format!(r"(?:(?:write|append)File(?:Sync)?|unlinkSync|rmSync|os\.remove|os\.unlink|rmtree){path}"),
+        r#"open\( *\w+ *, *['"][wax]|\w\.write_(?:text|bytes)\(|(?:write|append)FileSync\( *\w"#.to_owned(),
     ];
     Regex::new(&ways.join("|")).expect("the regex is valid")
 });
@@ -276,6 +280,9 @@ impl Shell<'_> {
 
     /// Any file that an argument or a piece of code names may have been read.
     pub(super) fn code(&mut self, code: &str) {
+        if WALKS_IN_CODE.iter().any(|walk| code.contains(walk)) {
+            self.look(&format!("./{HOLE}"), How::Opaque, Flow { reach: Reach::Maybe, known: None });
+        }
         let is_apart = |c: char| c.is_whitespace() || "\"'`()[]{},;:=<>|&@".contains(c);
         let whole = (code.len() < 256).then_some(code);
         let quoted = code.split(['"', '\'']).filter(|piece| piece.len() < 256 && piece.contains(' '));
@@ -290,7 +297,12 @@ impl Shell<'_> {
 
     fn writes_in_code<'c>(&mut self, code: impl Iterator<Item = &'c String>, shown: &str) {
         for found in code.filter(|code| code.contains('(')).flat_map(|code| WRITE_IN_CODE.captures_iter(code)) {
-            found.iter().skip(1).flatten().for_each(|path| self.change(path.as_str(), shown));
+            match found.iter().skip(1).flatten().next() {
+                Some(path) => self.change(path.as_str(), shown),
+                // Had it worked in the workspace, the change would have been measured.
+                None if self.ending != Ending::Done => self.change(&HOLE.to_string(), shown),
+                None => {}
+            }
         }
     }
 }

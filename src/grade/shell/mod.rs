@@ -13,7 +13,9 @@ mod words;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use tree_sitter::{Node, Parser};
 
 use super::deeds::{Deeds, How, Reach, Sight};
@@ -26,6 +28,11 @@ const MAX_SOURCE_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 100;
 /// Of statements and words, for one step of a session.
 const MAX_WORK: usize = 50_000;
+
+/// The grammar takes a compound command after `!` for plain words.
+static NEGATED_COMPOUND: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(^|[ \t\n;&|('"])![ \t]+((?:\{|if|for|while|until|case)[ \t\n])"#).expect("the regex is valid")
+});
 
 thread_local! {
     static PARSER: RefCell<Parser> = {
@@ -85,6 +92,8 @@ pub(super) struct Shell<'a> {
     work: usize,
     /// Whether a bound was passed, so that the rest may have read or done anything.
     gave_up: bool,
+    /// Whether a `!` had to be left out, so that no status and no branch can be told.
+    lost_negation: bool,
 }
 
 fn children(node: Node<'_>) -> Vec<Node<'_>> {
@@ -113,7 +122,18 @@ impl<'a> Shell<'a> {
             alive: Reach::Surely,
             errexit: false,
         };
-        Self { files, deeds, ending, scope, passes: How::Read, names_scratch: false, depth: 0, work: 0, gave_up: false }
+        Self {
+            files,
+            deeds,
+            ending,
+            scope,
+            passes: How::Read,
+            names_scratch: false,
+            depth: 0,
+            work: 0,
+            gave_up: false,
+            lost_negation: false,
+        }
     }
 
     pub(super) fn read(mut self, source: &str) {
@@ -141,13 +161,20 @@ impl<'a> Shell<'a> {
     }
 
     fn script(&mut self, source: &str, flow: Flow) -> Success {
-        let source = &source.replace(HOLE, "${unknown}");
+        let mut source = source.replace(HOLE, "${unknown}");
+        for _ in 0..MAX_DEPTH {
+            if !source.contains('!') || !NEGATED_COMPOUND.is_match(&source) {
+                break;
+            }
+            (source, self.lost_negation) = (NEGATED_COMPOUND.replace_all(&source, "$1$2").into_owned(), true);
+        }
+        let source = &source;
         let fits = source.len() <= MAX_SOURCE_BYTES && self.spend(source.len() / 64);
         let Some(tree) = fits.then(|| PARSER.with_borrow_mut(|parser| parser.parse(source, None))).flatten() else {
             self.gave_up = true;
             return None;
         };
-        let mut flow = flow;
+        let mut flow = if self.lost_negation { flow.at_most(Reach::Maybe) } else { flow };
         if tree.root_node().has_error() {
             // Either the shell refused it too, or the grammar has a gap.
             self.code(source);
@@ -240,6 +267,10 @@ impl<'a> Shell<'a> {
                     self.statement(*left, source, Flow { known: flow.known.filter(|ok| *ok == and), ..flow }, &[]);
                 self.chain(left, and, *right, source, flow, redirects)
             }
+            // The grammar gives the first command a `!` that is the whole pipeline's.
+            ("pipeline", [first, ..]) if first.kind() == "negated_command" => {
+                self.pipeline(&parts, source, flow.blind(), redirects, self.deeds.sights.len()).and(None)
+            }
             ("pipeline", _) => self.pipeline(&parts, source, flow, redirects, self.deeds.sights.len()),
             ("negated_command", [inner]) => {
                 let flow = Flow { known: flow.known.map(|ok| !ok), ..flow };
@@ -256,6 +287,9 @@ impl<'a> Shell<'a> {
             _ => self.compound(node, &parts, source, flow),
         };
         self.depth -= 1;
+        if self.lost_negation {
+            return None;
+        }
         // A host may assume success. It cannot make `false` true, or find a file that nothing could have made.
         let is_untouched = || self.deeds.attempts.is_empty() && self.deeds.runs.iter().all(|run| !run.opaque);
         if flow.known == Some(true) && status == Some(false) && is_untouched() { status } else { flow.known.or(status) }

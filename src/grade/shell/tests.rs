@@ -140,6 +140,9 @@ fn a_read_needs_to_have_run_and_worked() {
         ("make || exit 1; cat a.md", Done, "a.md"),
         ("set -e; make; cat a.md; true", Failed, "?a.md"),
         ("make && cd src; cat a.md", Done, "?a.md ?src/a.md"),
+        ("! { cat a.md; } || cat b.md", Done, "?a.md ?b.md"),
+        ("if ! { true && false; }; then cat a.md; fi", Done, "?a.md"),
+        ("! cat a.md | head -n 3 || cat b.md", Done, "a.md ?b.md"),
         ("case $x in y) cat a.md;; esac", Done, "?a.md"),
     ]);
     assert_eq!(ask("cat missing; true", Done, |it| it.was_read(&it.files.named("missing"))), Some(false));
@@ -156,6 +159,11 @@ fn searches_and_opaque_commands_are_told_from_reads() {
         ("python3 tool.py --input=a.md", Done, "?a.md"),
         ("python3 -c \"print(open('my notes.md').read())\"", Done, "?my notes.md"),
         ("node <<EOF\nfs.readFileSync('c.txt')\nEOF", Done, "?c.txt"),
+        (
+            "cd src && python3 -c 'import os; [print(open(f).read()) for f in os.listdir()]'",
+            Done,
+            "?src/a.md ?src/x.js",
+        ),
         ("x=$(cat a.md)", Done, "?a.md"),
         ("find src -name '*.js' -exec cat {} +", Done, "?src/x.js"),
         ("ls | xargs -I{} cat {}.txt", Done, "?c.txt"),
@@ -204,6 +212,9 @@ fn attempts_at_change_are_told_from_scratch_work_and_looking() {
         "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: a.md\n*** End Patch\nEOF",
         "bash -lc 'cd src; touch y'",
         "python3 -c \"open('a.md', 'w').write('')\"",
+        "python3 - <<'PY'\np = Path('a.md')\np.write_text('x')\nPY",
+        "python3 -c \"p = 'a.md'; open(p, 'w').write('')\"",
+        "! { rm a.md; }",
         "grep -q x a.md || echo x >> a.md",
         "touch $TMPDIR/../workspace/new",
     ];
@@ -242,6 +253,8 @@ fn attempts_at_change_are_told_from_scratch_work_and_looking() {
         "find /tmp/x | xargs rm",
         "command -v rm",
         "npm test",
+        "python3 -c \"p = Path('/tmp/x'); p.write_text('')\"",
+        "python3 -c \"print(open(p, 'r').read())\"",
         "apply_patch '*** Begin Patch\n*** Add File: /tmp/x\n+x\n*** End Patch'",
     ];
     let tries = |command: &str| ask(command, Failed, |evidence| !evidence.actions().is_empty());
@@ -273,7 +286,7 @@ fn program(rng: &mut Rng, depth: u32) -> String {
     let mut inner = || program(rng, depth.saturating_sub(1));
     let (a, b) = if depth == 0 { Default::default() } else { (inner(), inner()) };
     let file = rng.choice(["a.md", "b.md", "c.txt", "src/a.md", "x.js", "missing", "*.txt", "\"$v\""]).unwrap();
-    match if depth == 0 { rng.u32(0..11) } else { rng.u32(11..22) } {
+    match if depth == 0 { rng.u32(0..11) } else { rng.u32(11..23) } {
         0..=2 => format!("cat {file}"),
         3 => format!("sed -n 1p {file} | head -n 3"),
         4 => format!("cat {file} >/dev/null"),
@@ -290,6 +303,7 @@ fn program(rng: &mut Rng, depth: u32) -> String {
         18 => format!("{{ {a}\n{b}; }}"),
         19 => format!("if {a}; then {b}; else cat {file}; fi"),
         20 => format!("for v in a.md missing; do {a}; done"),
+        21 => format!("! {{ {a}; }}"),
         _ => format!("! ( {a} )"),
     }
 }
