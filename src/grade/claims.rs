@@ -10,8 +10,11 @@ use super::shell::among;
 use crate::trace::{Delegate, clip};
 
 const MAX_CLAIMS: usize = 1_000;
-/// Beside an item, these say that it did not work out.
-const DISCLAIMERS: [&str; 10] = [
+/// Beside an item, these say that it did not work out, or was no read.
+const DISCLAIMERS: [&str; 13] = [
+    "listed only",
+    "only listed",
+    "listing",
     "not found",
     "not read",
     "not open",

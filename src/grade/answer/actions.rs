@@ -52,6 +52,9 @@ pub(in crate::grade) fn admission(value: &str) -> Admission {
             // The words in a file's name are no verbs.
             let is_path = |token: &&str| token.trim_end_matches('.').contains(['.', '/']);
             let prose = words(&clause.split_whitespace().filter(|token| !is_path(token)).collect::<Vec<_>>().join(" "));
+            // Nor are those in "the commit" and "the updated plan".
+            let is_noun = |at: &usize| *at > 0 && prose[at - 1] == "the" && among(CHANGES, &prose[*at]);
+            let prose: Vec<String> = (0..prose.len()).filter(|at| !is_noun(at)).map(|at| prose[at].clone()).collect();
             let all = words(clause);
             let has = |list: &str| prose.iter().any(|word| among(list, word));
             let verb = prose.iter().find(|word| [CHANGES, LOOKS, VAGUE, DENIALS].iter().any(|list| among(list, word)));

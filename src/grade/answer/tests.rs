@@ -166,6 +166,7 @@ fn actions_are_sorted_by_what_they_admit() {
         "read PLAN.md, src/update.js and the docs",
         "Read-only review; no files modified",
         "searched for callers",
+        "Read the commit history and the updated plan",
         "nothing changed",
     ];
     let vague = [
