@@ -173,8 +173,10 @@ impl Host {
 
     /// All that this host adds to a session's key, except the model and the CLI's version.
     pub(crate) fn identity(&self) -> Result<String, Fault> {
+        // `bin` as written, so that two wrappers of one CLI stay apart, also where neither is installed.
+        let program = self.settings.bin.as_ref().map(|bin| format!("{} {bin}", self.settings.kind));
         Ok(serde_json::json!([
-            self.settings.kind,
+            program.as_ref().unwrap_or(&self.settings.kind),
             self.settings.args,
             environment::identity(self),
             self.adapter.identity(self)?

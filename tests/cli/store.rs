@@ -230,3 +230,22 @@ fn a_store_of_format_1_opens_whole() {
     skilltest("show candidate").exits(0).says("commit \"work\"").says("delegate reviewer on opus");
     skilltest("report sample").exits(0).says("2 tests: 2 passed").says("1,050");
 }
+
+#[test]
+fn another_executable_or_version_of_a_cli_is_another_session() {
+    let project = Project::new();
+    let install = |name: &str, version: u8, answer: &str| {
+        let result = serde_json::json!({"type": "result", "result": answer});
+        project.script(name, &format!("[ \"$1\" = --version ] && exec echo 2.1.{version}\necho '{result}'"));
+    };
+    install("a", 0, "right");
+    install("b", 0, "wrong");
+    let host = |name| format!("  {name}: {{ kind: claude, bin: ./{name}, canary: false }}\n");
+    project.write(".config/skilltest.yaml", &format!("hosts:\n{}{}", host("a"), host("b")));
+    project.write("evals/s.yaml", "task: Go.\narms: { only: }\nexpect: [says: right]\n");
+    project.skilltest("run --hosts a").exits(0);
+    project.skilltest("run --hosts b").exits(1);
+    install("a", 1, "wrong");
+    project.skilltest("plan --hosts a").says("CLI version changed");
+    project.skilltest("run --hosts a").exits(1);
+}
