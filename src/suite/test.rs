@@ -95,6 +95,7 @@ impl ScenarioFile {
             for host in settings.host_names() {
                 let wanted = match &scenario.hosts {
                     Some(hosts) => hosts.iter().any(|name| name == host),
+                    None if settings.judge.host.as_deref() == Some(host) => settings.listed().any(|name| name == host),
                     None => settings.listed().any(|name| name == host) || named.iter().any(|name| name == host),
                 };
                 for (index, arm) in scenario.arms.iter().enumerate() {

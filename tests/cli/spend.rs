@@ -209,3 +209,30 @@ fn a_terminal_is_asked_first_and_sees_the_spend_as_it_runs() {
     }
     assert_eq!(project.sessions(), 3);
 }
+
+#[test]
+fn naming_a_judge_that_is_not_among_the_hosts_adds_no_cells() {
+    let project = Project::with_puppet();
+    project.append(".config/skilltest.yaml", "judge: { host: claude }\n").puppet("s", "say right", "");
+    project.skilltest("list --hosts agent,claude,codex").exits(0).says("s::codex::").omits("s::claude::");
+}
+
+#[test]
+fn codexs_stderr_is_not_protocol() {
+    let project = Project::new();
+    let codex = r#"[ "$1" = --version ] && exec echo 0.1.0
+        echo '{"type":"turn.failed","error":{"message":"401 Unauthorized"}}' >&2
+        echo '{"type":"item.completed","item":{"type":"agent_message","text":"right"}}'
+        echo '{"type":"turn.completed","usage":{"input_tokens":10,"output_tokens":5}}'"#;
+    project.script("codex", codex).write(".config/skilltest.yaml", "hosts: { codex: { bin: ./codex, canary: false } }");
+    project.write("evals/s.yaml", "task: Go.\narms: { only: }\nexpect: [says: right]\n");
+    project.skilltest("run --hosts codex").exits(0);
+}
+
+#[test]
+fn unknown_tokens_are_left_out_of_a_mean() {
+    let project = Project::with_puppet();
+    let first_only = format!("mkdir {} && use 700; say right", project.outside("once").display());
+    project.puppet("s", &first_only, "arms: { only: }\nruns: 2").skilltest("run --hosts agent").exits(0).says(" 700 ");
+    assert!(project.cell("s::agent::only")["tokens"].is_null());
+}
