@@ -1,5 +1,6 @@
 //! What each command of the binary does.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
@@ -20,18 +21,21 @@ impl Context {
     /// The selected tests on every host. `None` where it is right that there are none.
     fn choose(&self, choice: &Choice) -> Result<Option<Vec<Test>>, Fault> {
         let mut tests = self.all_tests()?;
-        if choice.run.changed {
-            say(&self.keep_changed(&mut tests)?);
-        }
-        choice.selection.filter(&mut tests);
-        if tests.is_empty() && !choice.run.changed {
+        let mut matching = tests.clone();
+        choice.selection.filter(&mut matching);
+        if matching.is_empty() {
             return Err(Fault::setup("no test matches the filters").help("`skilltest list` shows the names"));
         }
+        if choice.run.changed {
+            say(&self.keep_changed(&mut tests)?);
+            let affected: HashSet<String> = tests.into_iter().map(|test| test.name).collect();
+            matching.retain(|test| affected.contains(&test.name));
+        }
+        let mut tests = matching;
         let any = !tests.is_empty();
         choice.selection.shard(&mut tests);
         if any && tests.is_empty() {
             say("This partition has no tests.\n");
-            Records::default().write(&self.runner.out()?)?;
         }
         Ok(Some(tests).filter(|tests| !tests.is_empty()))
     }
@@ -76,7 +80,7 @@ impl Context {
     }
 
     pub(super) fn run(&self, choice: &Choice, yes: bool) -> Result<Status, Fault> {
-        let Some(tests) = self.choose(choice)? else { return Ok(Status::Pass) };
+        let Some(tests) = self.choose(choice)? else { return self.runner.clear_out().map(|()| Status::Pass) };
         let (tests, runtime) = (self.on_named_hosts(tests)?, runtime()?);
         runtime.block_on(self.approve(&tests, yes))?;
         // A folder that cannot be written should stop the run before it spends.

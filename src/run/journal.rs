@@ -58,6 +58,11 @@ impl Records {
     }
 }
 
+/// Reports of an earlier run must not pass for this one's.
+fn remove_reports(out: &Path) -> io::Result<()> {
+    REPORT_FILES.map(|name| out.join(name)).iter().filter(|report| report.exists()).try_for_each(fs::remove_file)
+}
+
 impl Runner {
     /// This checkout's own folder. The store may be another's, or anywhere.
     fn local(&self) -> PathBuf {
@@ -70,6 +75,13 @@ impl Runner {
         let out = self.options.out.clone().unwrap_or_else(|| self.local().join("latest"));
         fs::create_dir_all(&out).map_err(Fault::io("create", &out))?;
         Ok(out)
+    }
+
+    /// Leaves the report folder as that of a run with no tests.
+    pub(crate) fn clear_out(&self) -> Result<(), Fault> {
+        let out = self.out()?;
+        remove_reports(&out).map_err(Fault::io("clear", &out))?;
+        Records::default().write(&out)
     }
 
     pub(crate) fn journal(&self, record: &Record) -> Result<(), Fault> {
@@ -89,10 +101,7 @@ impl Runner {
             if file.read_exact_at(&mut start, 0).is_ok() && start == own_start.as_bytes() {
                 return Ok(());
             }
-            // Reports of an earlier run must not pass for this one's.
-            for report in REPORT_FILES.map(|name| out.join(name)).iter().filter(|report| report.exists()) {
-                fs::remove_file(report)?;
-            }
+            remove_reports(&out)?;
             fs::write(self.local().join("latest-run"), self.id.as_str())?;
             file.set_len(0)
         })

@@ -83,3 +83,19 @@ fn no_change_is_a_plain_message_and_an_untested_skill_is_named() {
         .exits(0)
         .says("skills/lonely changed, and has no scenario");
 }
+
+#[test]
+fn a_filter_that_names_no_test_is_still_an_error() {
+    project().skilltest("run --changed no-such-test").exits(2).says("no test matches");
+}
+
+#[test]
+fn an_earlier_report_does_not_pass_for_that_of_a_run_with_nothing_selected() {
+    let project = Project::with_puppet();
+    project.puppet("s", "say right", "").commit().skilltest("run --hosts agent").exits(0);
+    project.skilltest("list --partition count:2/2").exits(0);
+    assert_ne!(project.read(".skilltest/latest/records.jsonl"), "");
+    project.skilltest("run --hosts agent --changed").exits(0);
+    assert!(!project.root().join(".skilltest/latest/report.md").exists());
+    assert_eq!(project.read(".skilltest/latest/records.jsonl"), "");
+}
