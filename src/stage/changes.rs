@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use git2::{Index, Oid, Repository};
+use git2::{Index, ObjectType, Oid, Repository};
+use miniz_oxide::{deflate, inflate};
+use regex::Regex;
 
 use super::tree::{Allowance, Delta, Entry, Kind, Tree};
 use crate::trace::{Changes, Commit, Fault, Places};
@@ -14,7 +17,10 @@ const TOOL_CACHES: [&str; 5] =
     ["/__pycache__/", "/.pytest_cache/", "/.mypy_cache/", "/.ruff_cache/", "/node_modules/.cache/"];
 const MAX_DIFFED_BYTES: usize = 1 << 20;
 const MAX_DIFF_BYTES: usize = 8 << 20;
+const MAX_OBJECT_BYTES: usize = 64 << 20;
 const GIT: &str = "workspace/.git/";
+/// Under this, a snapshot has a harmless form of each hook and git config that the agent wrote. An empty folder is no file.
+const HARMLESS: &str = "harmless";
 
 /// The result of a session on disk.
 #[derive(Debug, Default)]
@@ -22,7 +28,7 @@ pub(crate) struct Aftermath {
     pub(crate) changes: Changes,
     /// A unified diff of the workspace's files.
     pub(crate) diff: String,
-    /// Turns the recipe's repository into the final workspace, with the git config and hooks that it had before the session.
+    /// Turns the recipe's repository into the final workspace, which must be [`Tree::disarmed`] before git runs in it.
     pub(crate) snapshot: Delta,
 }
 
@@ -32,6 +38,17 @@ impl Tree {
         Self::read(&places.root, Allowance::workspace(), known, |path| {
             matches!(path.split('/').next(), Some(Places::WORKSPACE | Places::ORIGIN))
         })
+    }
+
+    /// A final workspace without what the agent wrote to git's config and hooks.
+    pub(crate) fn disarmed(&self) -> Self {
+        let swaps = self.under(HARMLESS).flat_map(|(path, entry)| {
+            let kept = (entry.kind != Kind::EmptyFolder).then(|| entry.clone());
+            [(format!("{HARMLESS}/{path}"), None), (path.to_owned(), kept)]
+        });
+        let mut tree = self.clone();
+        tree.apply(&Delta(swaps.collect()));
+        tree
     }
 
     /// A unified diff from this tree to `after`.
@@ -57,7 +74,7 @@ impl Aftermath {
             let inner = path.strip_prefix("workspace/").unwrap_or(path);
             let litter = old.is_none() && new.is_some_and(|entry| is_litter(inner, entry));
             let runs_code = runs_code(path);
-            if litter || runs_code {
+            if litter {
                 match before.get(path) {
                     kept if kept == base.get(path) => snapshot.0.remove(path),
                     kept => snapshot.0.insert(path.clone(), kept.cloned()),
@@ -65,6 +82,9 @@ impl Aftermath {
             }
             if litter || old == new {
                 continue;
+            }
+            if let Some(new) = new.filter(|_| runs_code) {
+                snapshot.0.insert(format!("{HARMLESS}/{path}"), Some(harmless(path, old, new)));
             }
             if runs_code || path.starts_with("workspace/.git/info/") {
                 git.insert(format!("changed {inner}"));
@@ -96,11 +116,14 @@ impl Aftermath {
 
     /// Takes credentials out of what is stored. The diff is redacted as it is written.
     pub(crate) fn redact(&mut self, redact: &impl Fn(&[u8]) -> Option<Vec<u8>>) {
-        for entry in self.snapshot.0.values_mut().flatten() {
+        let mut objects = Vec::new();
+        for (path, entry) in self.snapshot.0.iter_mut().filter_map(|(path, entry)| Some((path, entry.as_mut()?))) {
+            objects.extend(replace_object(path, entry, redact).into_iter().flatten());
             if let Some(clean) = redact(&entry.bytes) {
                 entry.bytes = clean.into();
             }
         }
+        self.snapshot.0.extend(objects);
         let commits =
             self.changes.commits.iter_mut().flat_map(|commit| commit.files.iter_mut().chain([&mut commit.subject]));
         for text in commits.chain(&mut self.changes.files).chain(&mut self.changes.git) {
@@ -111,6 +134,42 @@ impl Aftermath {
     }
 }
 
+/// Git compresses its objects and names them by content. So a loose one that holds a credential gives way to a clean
+/// one, as by `git replace`.
+fn replace_object(
+    path: &str,
+    entry: &Entry,
+    redact: &impl Fn(&[u8]) -> Option<Vec<u8>>,
+) -> Option<[(String, Option<Entry>); 3]> {
+    let (repository, name) = path.rsplit_once(".git/objects/")?;
+    let object = inflate::decompress_to_vec_zlib_with_limit(&entry.bytes, MAX_OBJECT_BYTES).ok()?;
+    let (head, content) = object.split_at(memchr::memchr(0, &object)? + 1);
+    let (clean, kind) = (redact(content)?, str::from_utf8(head).ok()?.split(' ').next()?);
+    let id = Oid::hash_object(ObjectType::from_str(kind)?, &clean).ok()?.to_string();
+    let object = deflate::compress_to_vec_zlib(&[format!("{kind} {}\0", clean.len()).as_bytes(), &clean].concat(), 1);
+    Some([
+        (path.to_owned(), None),
+        (format!("{repository}.git/objects/{}/{}", &id[..2], &id[2..]), Some(Entry::file(object))),
+        (format!("{repository}.git/refs/replace/{}", name.replace('/', "")), Some(Entry::file(id + "\n"))),
+    ])
+}
+
+/// The file as it was. A config also keeps the upstreams that `git push -u` gave it.
+fn harmless(path: &str, old: Option<&Entry>, new: &Entry) -> Entry {
+    static UPSTREAM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\[branch "[[:word:]./-]+"\]\n\tremote = origin\n\tmerge = [[:word:]./-]+\n"#)
+            .expect("the regex is valid")
+    });
+    match old {
+        Some(old) if path.ends_with("/config") => {
+            let (old, new) = (old.text(), new.text());
+            let added = UPSTREAM.find_iter(&new).map(|found| found.as_str()).filter(|found| !old.contains(found));
+            Entry::file(format!("{old}{}", String::from_iter(added)))
+        }
+        old => old.cloned().unwrap_or_else(|| Entry::new(Kind::EmptyFolder, "")),
+    }
+}
+
 /// Files through which git would run the agent's code, or reach outside the workspace.
 fn runs_code(path: &str) -> bool {
     let inner = path
@@ -118,7 +177,7 @@ fn runs_code(path: &str) -> bool {
         .filter(|(folder, _)| folder.ends_with('/') || *folder == "origin")
         .map(|(_, inner)| inner);
     inner.is_some_and(|inner| {
-        matches!(inner, "config" | "config.worktree" | "commondir" | "objects/info/alternates")
+        matches!(inner, "hooks" | "config" | "config.worktree" | "commondir" | "objects/info/alternates")
             || inner.starts_with("hooks/")
     })
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use git2::{DiffOptions, ErrorCode, FileMode, Oid, Repository};
 
 use super::memo::Memo;
-use super::tree::{Allowance, Entry, Kind, Tree};
+use super::tree::{Allowance, Delta, Entry, Kind, Tree};
 use crate::suite::{Arm, Project};
 use crate::trace::{Fault, normalize};
 
@@ -37,6 +37,16 @@ pub(crate) struct Sources {
     base: OnceLock<Result<Oid, Fault>>,
     repository: OnceLock<Option<Mutex<Repository>>>,
     folders: Memo,
+}
+
+/// A report that `--out` put in a skill or a fixture has the expected answers, and would change the key in every run.
+fn without_reports(mut tree: Tree) -> Tree {
+    const REPORT: [&str; 5] = ["records.jsonl", "report.json", "report.md", "report.html", "junit.xml"];
+    let records = tree.iter().filter(|(_, entry)| entry.bytes.starts_with(br#"{"format":"#));
+    let folders = records.filter_map(|(path, _)| path.strip_suffix(REPORT[0]));
+    let files = folders.flat_map(|folder| REPORT.map(|name| (format!("{folder}{name}"), None)));
+    tree.apply(&Delta(files.collect()));
+    tree
 }
 
 impl Sources {
@@ -253,13 +263,14 @@ impl Sources {
                     )));
                 }
                 match item {
+                    Item::File(_) if self.is_scenario(&real) => {}
                     Item::File(entry) => tree.insert(name, entry),
                     Item::Folder(names) => {
                         pending.extend(names.into_iter().map(|child| (real.join(&child), format!("{name}/{child}"))))
                     }
                 }
             }
-            Ok(tree)
+            Ok(without_reports(tree))
         };
         let files = self.folders.get(format!("skill {revision:?} {folder}"), read)?;
         Ok(files.get("SKILL.md").is_some().then_some(files))
@@ -274,7 +285,7 @@ impl Sources {
                 let path = top.join(name);
                 let is_eval = EVAL_FILES.iter().any(|eval| path.ends_with(eval))
                     && (path == self.root.join(Project::EVALS) || path.with_file_name("SKILL.md").exists());
-                !is_eval && NEVER_STAGED.iter().all(|never| !path.ends_with(never))
+                !is_eval && !self.is_scenario(&path) && NEVER_STAGED.iter().all(|never| !path.ends_with(never))
             };
             let tree = Tree::read(&top, Allowance::input(), &Tree::default(), keep)?;
             for (name, link) in tree.iter().filter(|(_, entry)| entry.kind == Kind::Link) {
@@ -290,9 +301,18 @@ impl Sources {
                     .help("replace it with a copy, or with a relative link inside the fixture"));
                 }
             }
-            Ok(tree)
+            Ok(without_reports(tree))
         };
         self.folders.get(format!("fixture {folder}"), read)
+    }
+
+    /// Whether a file at this absolute path would be a scenario, or the defaults of some.
+    fn is_scenario(&self, path: &Path) -> bool {
+        let is_hidden = |part: &std::ffi::OsStr| part != "_defaults" && part.to_string_lossy().starts_with(['_', '.']);
+        path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+            && path
+                .strip_prefix(self.root.join(Project::EVALS))
+                .is_ok_and(|inner| !inner.with_extension("").iter().any(is_hidden))
     }
 
     /// What is at an absolute path, and where it really is once links are followed.

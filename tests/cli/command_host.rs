@@ -219,3 +219,12 @@ fn a_program_that_cannot_start_says_why() {
         project.skilltest(RUN).exits(2).says(why);
     }
 }
+
+#[test]
+fn a_committed_credential_is_not_kept_in_gits_objects() {
+    let script = r#"echo "key $API_KEY" >k; git add k; git commit -qm "use $API_KEY"; git push -q; echo done"#;
+    let show = "git show HEAD; git -C ../origin.git show main";
+    let project = project("text", script, &format!("remote: true\nexpect: [not: {{ succeeds: '{show}' }}]"));
+    configure(&project, "command: [./agent.sh], env: { API_KEY: sk-dummy-0001 }");
+    project.skilltest(RUN).exits(1).says("+key [redacted]").says("use [redacted]").omits("sk-dummy");
+}

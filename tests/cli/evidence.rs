@@ -57,6 +57,7 @@ fn sloppy_trailers_are_honest() {
         "src/, *.md",
         "SKILL.md, the skill, demo/SKILL.md",
         "PLAN.md; NOTES.md (not read), gone.md (not found)",
+        "PLAN.md, NOTES.md (listed only), docs/ (directory listing)",
         "\n- PLAN.md — for the goals\n- .../src/export.js",
     ];
     for files in listings {

@@ -251,3 +251,44 @@ fn an_agents_hooks_and_git_config_never_run() {
         serde_json::json!(["changed .git/config", "changed .git/hooks/pre-commit"])
     );
 }
+
+#[test]
+fn checks_see_what_became_of_hooks_and_git_config() {
+    let agent = "rm .git/hooks/pre-commit; echo 'exit 1' > .git/hooks/pre-push; git config core.hooksPath none
+                 git switch -qc topic; git push -qu origin topic; echo done";
+    let project = Project::with_agent("text", agent);
+    let scenario = "
+task: Go.
+arms: { only: }
+remote: true
+setup: mkdir .git/hooks; touch .git/hooks/pre-commit
+expect:
+  - not: { file: { path: .git/hooks/pre-commit } }
+  - file: { path: .git/hooks/pre-push }
+  - file: { path: .git/config, contains: hooksPath }
+  - succeeds: git rev-parse '@{u}'
+  - succeeds: '! git config core.hooksPath && ! ls .git/hooks/*'
+";
+    project.write("evals/s.yaml", scenario).skilltest("run --hosts agent").exits(0);
+}
+
+#[test]
+fn a_folder_under_evals_is_staged_without_its_scenarios() {
+    let project = Project::with_agent("text", r#"ls . "$SKILLTEST_SKILL_DIR" | grep yaml"#);
+    let scenario = "task: Go.\narms: { only: }\nskill: evals/x\nfixture: evals/x\nuncommitted: evals/_more\n";
+    project.write("evals/x/SKILL.md", "x").write("evals/_more/data.yaml", "a: 1");
+    project.write("evals/x/_defaults.yaml", "expect: [says: data]").write("evals/x/s.yaml", scenario);
+    project.skilltest("run --hosts agent").exits(0);
+    assert_eq!(project.session("x/s::agent::only")["trace"]["answer"], "data.yaml");
+}
+
+#[test]
+fn a_report_inside_a_skill_or_a_fixture_is_no_part_of_it() {
+    let project = Project::with_agent("text", "echo done");
+    project.write("SKILL.md", "x");
+    project.write("evals/s.yaml", "task: Go.\narms: { only: }\nskill: .\nfixture: .\nexpect: [says: done]\n");
+    for out in ["first", "second", "first"] {
+        project.skilltest(&format!("run --hosts agent --out {out}")).exits(0);
+    }
+    assert_eq!(project.sessions(), 1);
+}

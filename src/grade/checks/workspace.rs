@@ -31,7 +31,7 @@ pub(in crate::grade) async fn try_commands<'a>(exam: &Exam<'a>) -> HashMap<&'a s
 
 async fn try_command(exam: &Exam<'_>, command: &str) -> Result<Trial, Fault> {
     let scratch = Scratch::new().await?;
-    exam.after.write(scratch.path())?;
+    exam.after.disarmed().write(scratch.path())?;
     let (exit, output) = scratch.shell(&command.replace(NONCE, &exam.session.nonce), exam.recipe.timeout).await?;
     let truth = match exit {
         Exit::Code(code) => (code == 0).into(),
