@@ -7,20 +7,26 @@ use super::{Comparison, Report, Row, SuiteComparison};
 use crate::grade::Status;
 use crate::stats::Verdict;
 
+/// Remarks that would pass this column go on a line of their own.
+const WIDTH: usize = 100;
+const INDENT: &str = "    ";
+
 impl Report<'_> {
     pub(crate) fn table(&self) -> String {
-        let heading = ["scenario", "host", "arm", "passed", "rate", "tokens", "time", ""]
+        let heading = ["scenario", "host", "arm", "passed", "rate", "tokens", "time"]
             .map(|name| format!("{BOLD}{name}{BOLD:#}"))
             .to_vec();
-        let lines =
-            text::columns(&[heading].into_iter().chain(self.rows.iter().map(cells)).collect::<Vec<_>>(), &[3, 4, 5, 6]);
+        let lines = text::columns(
+            &[heading].into_iter().chain(self.rows.iter().map(figures)).collect::<Vec<_>>(),
+            &[3, 4, 5, 6],
+        );
         let mut out = super::sections(&self.preface);
         for (row, line) in
             [None].into_iter().chain(self.rows.iter().map(Some)).zip(lines).filter(|_| !self.rows.is_empty())
         {
-            let _ = writeln!(out, "{line}");
+            let _ = writeln!(out, "{}", with_remarks(line, &row.map(remarks).unwrap_or_default()));
             for change in row.iter().flat_map(|row| self.changes(row)) {
-                let _ = writeln!(out, "    {change}");
+                let _ = writeln!(out, "{INDENT}{change}");
             }
         }
         if !self.findings.is_empty() {
@@ -114,13 +120,25 @@ impl Report<'_> {
     }
 }
 
+fn with_remarks(mut line: String, remarks: &[String]) -> String {
+    for (at, remark) in remarks.iter().enumerate() {
+        let gap = if at == 0 { "  " } else { ", " };
+        let used = text::width(line.lines().last().unwrap_or_default());
+        if used + gap.len() + text::width(remark) > WIDTH {
+            let _ = write!(line, "\n{INDENT}{remark}");
+        } else {
+            let _ = write!(line, "{gap}{remark}");
+        }
+    }
+    line
+}
+
 pub(super) fn cells(row: &Row<'_>) -> Vec<String> {
-    let (arm, tally) = (row.arm, row.arm.tally());
-    let style = match row.status {
-        Some(status) if status != Status::Pass || row.cell.gates => text::status(status).1,
-        _ => anstyle::Style::new(),
-    };
-    let mut remarks = Vec::new();
+    [figures(row), vec![remarks(row).join(", ")]].concat()
+}
+
+fn remarks(row: &Row<'_>) -> Vec<String> {
+    let (arm, mut remarks) = (row.arm, Vec::new());
     remarks.extend((row.status == Some(Status::Fail)).then(|| format!("{RED}FAIL{RED:#}")));
     let causes: std::collections::BTreeSet<&str> = arm
         .sessions
@@ -131,7 +149,7 @@ pub(super) fn cells(row: &Row<'_>) -> Vec<String> {
     remarks.extend((arm.errors() > 0).then(|| {
         format!("{YELLOW}{} ({}){YELLOW:#}", count(arm.errors(), "error"), Vec::from_iter(causes).join(", "))
     }));
-    remarks.extend(row.comparison.as_ref().map(against));
+    remarks.extend(row.comparison.iter().flat_map(against));
     remarks.extend(arm.mean(|session| session.grade.score()).map(|score| format!("score {score:.0}")));
     let not_run = arm
         .graded()
@@ -151,6 +169,15 @@ pub(super) fn cells(row: &Row<'_>) -> Vec<String> {
     remarks.extend(
         counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{DIM}{count} {what}{DIM:#}")),
     );
+    remarks
+}
+
+fn figures(row: &Row<'_>) -> Vec<String> {
+    let (arm, tally) = (row.arm, row.arm.tally());
+    let style = match row.status {
+        Some(status) if status != Status::Pass || row.cell.gates => text::status(status).1,
+        _ => anstyle::Style::new(),
+    };
     vec![
         one_line(&row.cell.scenario),
         one_line(&row.cell.host),
@@ -159,12 +186,11 @@ pub(super) fn cells(row: &Row<'_>) -> Vec<String> {
         text::percent(tally.rate()),
         text::number(arm.mean_tokens()),
         text::seconds(arm.mean(|session| Some(session.seconds))),
-        remarks.join(", "),
     ]
 }
 
-/// As in `vs baseline: worse, tokens +1,200 (+8%)`.
-fn against(comparison: &Comparison<'_>) -> String {
+/// As in `vs baseline: worse` and `tokens +1,200 (+8%)`.
+fn against(comparison: &Comparison<'_>) -> Vec<String> {
     let (reference, verdict) = (comparison.pair.reference, comparison.verdict);
     let style = match verdict {
         Verdict::Worse => RED.bold(),
@@ -173,9 +199,9 @@ fn against(comparison: &Comparison<'_>) -> String {
     };
     let tokens = comparison.token_difference.zip(reference.mean_tokens()).filter(|_| verdict != Verdict::Identical);
     let tokens = tokens.map(|(difference, before)| {
-        format!(", tokens {} ({:+.0}%)", text::signed(difference), difference / before.max(1.0) * 100.0)
+        format!("tokens {} ({:+.0}%)", text::signed(difference), difference / before.max(1.0) * 100.0)
     });
-    format!("vs {}: {style}{verdict}{style:#}{}", one_line(&reference.name), tokens.unwrap_or_default())
+    [format!("vs {}: {style}{verdict}{style:#}", one_line(&reference.name))].into_iter().chain(tokens).collect()
 }
 
 impl SuiteComparison<'_> {

@@ -137,9 +137,13 @@ pub(crate) fn status_line(record: &Record) -> String {
     format!("{style}{word:>5}{style:#} [{:>7}] {}", seconds(Some(record.seconds)), one_line(&record.test))
 }
 
-/// Pads each column to its widest cell. Those that are `right` are aligned so; styles take no room.
+/// Styles take no room.
+pub(super) fn width(text: &str) -> usize {
+    anstream::adapter::strip_str(text).map(|text| text.chars().count()).sum()
+}
+
+/// Pads each column to its widest cell. Those that are `right` are aligned so.
 pub(super) fn columns(rows: &[Vec<String>], right: &[usize]) -> Vec<String> {
-    let width = |cell: &str| anstream::adapter::strip_str(cell).map(|text| text.chars().count()).sum::<usize>();
     let count = rows.iter().map(Vec::len).max().unwrap_or(0);
     let widths: Vec<usize> = (0..count)
         .map(|at| rows.iter().filter_map(|row| row.get(at)).map(|cell| width(cell)).max().unwrap_or(0))
