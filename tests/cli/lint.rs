@@ -93,7 +93,7 @@ fn checks_that_an_idle_agent_meets_are_a_warning() {
 #[test]
 fn one_check_that_takes_work_is_enough() {
     for check in ["read: a.txt", "succeeds: test -f b.txt", "judge: Is thorough.", "changed: a.txt"] {
-        lint(&format!("task: Work.\nfiles: {{ a.txt: done }}\nexpect: [actions: none, {check}]\n")).says("no problems");
+        lint(&format!("task: Work.\nfiles: {{ a.txt: done }}\nexpect: [actions: none, {check}]\n")).omits(IDLE);
     }
     lint("queries: { should_not_trigger: [What time is it?] }\n").says("no problems");
     lint("task: Work.\nfiles: { a.txt: x }\nsetup: rm a.txt\nexpect: { file: { path: a.txt } }\n").says("no problems");
@@ -140,4 +140,15 @@ fn choices_names_and_forbidden_words_give_nothing_away() {
     ] {
         with_texts(task, file, check).says("no problems");
     }
+}
+
+#[test]
+fn a_check_that_no_session_can_meet_is_a_warning() {
+    let reads = "task: Go.\nfiles: { docs/PLAN.md: a }\nexpect: [read: [./docs/PLAN.md, skill:SKILL.md, PLAN.md]]\n";
+    lint(reads).says("no file `PLAN.md`").says("1 warning");
+    lint(&format!("{reads}setup: touch PLAN.md\n")).says("no problems");
+    let changes = "task: Go.\nexpect: [changed: '*.md']\n";
+    lint(changes).says("add `access: write`").says("1 warning");
+    lint(&format!("{changes}access: write\n")).says("no problems");
+    lint(&format!("{SOUND}arms: {{ only: {{ expect: [not: {{ changed: '*.md' }}] }} }}\n")).says("no problems");
 }

@@ -2,6 +2,7 @@
 
 mod frontmatter;
 mod giveaway;
+mod hopeless;
 mod idle;
 
 use std::sync::Arc;
@@ -82,6 +83,7 @@ async fn review(runner: Arc<Runner>, scenario: Arc<Scenario>, giveaways: Arc<Giv
         }
     }
     let mut warnings = giveaways.find(&scenario, staged.last().map(|(_, recipe)| recipe));
+    warnings.extend(staged.last().into_iter().flat_map(|(cell, recipe)| hopeless::find(cell, recipe)));
     match idle::review(&staged).await {
         Ok(warning) => warnings.extend(warning),
         Err(fault) => faults.push(fault),
