@@ -24,7 +24,8 @@ impl Context {
         let mut matching = tests.clone();
         choice.selection.filter(&mut matching);
         if matching.is_empty() {
-            return Err(Fault::setup("no test matches the filters").help("`skilltest list` shows the names"));
+            return Err(Fault::setup("no test matches the filters")
+                .help("a filter is part of a test's name, or a scenario's path; `skilltest list` shows the names"));
         }
         if choice.run.changed {
             say(&self.keep_changed(&mut tests)?);
@@ -104,10 +105,8 @@ impl Context {
             records.add(record);
         }));
         progress.finish_and_clear();
-        for record in records.iter().filter(|_| !interrupted()) {
-            if let Some(failure) = report::failure(record, &self.rerun) {
-                say(&format!("\n──── {}\n{failure}", plain(&record.test)));
-            }
+        if !interrupted() {
+            say(&report::failures(records.iter(), &self.rerun));
         }
         self.conclude(&records)
     }
@@ -266,7 +265,7 @@ pub(super) fn record(args: &RecordArgs) -> Result<Status, Stop> {
     else {
         report_invalid(&tests);
         return Err(Fault::setup(format!("there is no cell `{}`", args.cell))
-            .help("`skilltest list` shows the names")
+            .help("give its whole name, as `skilltest list` shows it")
             .into());
     };
     let runner = Arc::clone(&context.runner);

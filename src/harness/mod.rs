@@ -95,7 +95,7 @@ impl Context {
             .listed()
             .filter(|host| *host != SCRIPTED && runner.options.hosts.iter().all(|named| named != host))
             .collect();
-        if !unnamed.is_empty() {
+        if !unnamed.is_empty() && records.iter().any(|record| matches!(record.finding, crate::run::Finding::Cell(_))) {
             let how = if self.rerun.launcher == Launcher::Binary { "--hosts " } else { "SKILLTEST_HOSTS=" };
             report.notes.push(format!(
                 "Not run: {}. Real sessions cost money, and need `{how}{}`.",

@@ -27,7 +27,12 @@ fn diagnostic(level: Level<'_>, title: &str, location: Option<&Location>, notes:
 pub(crate) fn fault(fault: &Fault) -> String {
     let message = fault.to_string();
     let (title, detail) = message.split_once('\n').unwrap_or((&message, ""));
-    diagnostic(Level::ERROR, title, None, &[("note", detail), ("help", fault.help.as_deref().unwrap_or_default())])
+    diagnostic(
+        Level::ERROR,
+        title,
+        None,
+        &[("note", detail.trim_start_matches('\n')), ("help", fault.help.as_deref().unwrap_or_default())],
+    )
 }
 
 pub(crate) fn problems(problems: &[Problem], warning: bool) -> String {
@@ -37,6 +42,37 @@ pub(crate) fn problems(problems: &[Problem], warning: bool) -> String {
         diagnostic(level.clone(), title, Some(&problem.location), &[("help", detail)])
     };
     problems.iter().map(render).collect::<Vec<_>>().join("\n")
+}
+
+/// Every red test under its name. What stopped many tests of a host before any session, such as a login, is said once.
+pub(crate) fn failures<'a>(records: impl Iterator<Item = &'a Record>, rerun: &Rerun) -> String {
+    let mut alike = IndexMap::<Result<(&str, String), &str>, Vec<&Record>>::new();
+    for record in records {
+        alike.entry(obstacle(record).ok_or(record.test.as_str())).or_default().push(record);
+    }
+    let render = |records: &Vec<&Record>| {
+        let (first, rest) = records.split_first()?;
+        let more = if rest.is_empty() {
+            String::new()
+        } else {
+            format!(", and {} with the same error", count(rest.len(), "more test"))
+        };
+        Some(format!("\n──── {}{more}\n{}", plain(&first.test), failure(first, rerun)?))
+    };
+    alike.values().filter_map(render).collect()
+}
+
+/// The host, and the one fault that kept all of a cell's sessions from starting.
+fn obstacle(record: &Record) -> Option<(&str, String)> {
+    let Finding::Cell(cell) = &record.finding else { return None };
+    let mut faults = cell
+        .reference
+        .iter()
+        .chain([&cell.arm])
+        .flat_map(|arm| &arm.sessions)
+        .map(|session| session.fault.as_ref().filter(|_| session.evidence.is_none()).map(Fault::to_string));
+    let first = faults.next()??;
+    faults.all(|fault| fault.as_ref() == Some(&first)).then_some((&cell.host, first))
 }
 
 /// `None` for a green test.

@@ -23,7 +23,7 @@ use std::path::Path;
 
 pub(crate) use answer::Tone;
 pub(crate) use comparison::{Comparison, SuiteComparison};
-pub(crate) use failure::{failure, fault, problems};
+pub(crate) use failure::{failure, failures, fault, problems};
 pub(crate) use plan::{plan_line, plan_table};
 pub(crate) use rerun::{Launcher, Rerun};
 pub(crate) use section::{Block, Section, sections};

@@ -48,17 +48,25 @@ pub(crate) fn plan_table(plan: &Plan) -> String {
     for cell in &plan.cells {
         let fault =
             cell.fault.iter().map(|fault| format!("{YELLOW}cannot run{YELLOW:#}: {}", one_line(&fault.to_string())));
-        let both = ["skill", "instructions"].iter().all(|part| cell.differs_in.iter().any(|differs| differs == part));
-        let both = both.then(|| {
-            "the instructions and the skill both changed; `--isolate` adds the arm that tells them apart".to_owned()
-        });
         let remarks: Vec<String> = fault
             .chain(cell.stale.iter().map(|why| format!("stale: {why}")))
             .chain(cell.notes.iter().map(|note| one_line(note)))
-            .chain(both)
             .collect();
         let needed = if cell.needed.fract() == 0.0 { cell.needed.to_string() } else { format!("~{:.1}", cell.needed) };
         rows.push(vec![one_line(&cell.test), needed, cell.reusable.to_string(), remarks.join("; ")]);
     }
-    text::columns(&rows, &[1, 2]).join("\n") + "\n"
+    let is_shared = plan.cells.iter().map(|cell| cell.needed).sum::<f64>() >= plan.sessions + 1.0;
+    let both_changed = plan
+        .cells
+        .iter()
+        .any(|cell| ["skill", "instructions"].iter().all(|part| cell.differs_in.iter().any(|differs| differs == part)));
+    let notes = [
+        is_shared.then_some("note: tests with the same inputs share sessions, which the total counts once"),
+        both_changed.then_some(
+            "note: the instructions and the skill both changed; `--isolate` adds the arm that tells them apart",
+        ),
+    ];
+    let mut lines = text::columns(&rows, &[1, 2]);
+    lines.extend(notes.into_iter().flatten().map(str::to_owned));
+    lines.join("\n") + "\n"
 }

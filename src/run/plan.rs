@@ -312,8 +312,9 @@ impl Runner {
         let (sessions, cost) = (spent.sessions + plan.billed(), spent.cost_usd + plan.known_cost_usd);
         if sessions > self.max_sessions() {
             let message = format!(
-                "this run {} {sessions} new sessions, and max_sessions is {}",
+                "this run {} {sessions} new sessions{}, and max_sessions is {}",
                 if plan.at_most { "may need" } else { "expects to need" },
+                if f64::from(plan.billed()) > plan.sessions.ceil() { " with its other calls" } else { "" },
                 self.max_sessions()
             );
             let less = if plan.at_most { "ask for fewer rounds, strategies or runs" } else { "select fewer tests" };
