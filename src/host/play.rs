@@ -196,7 +196,8 @@ fn fault(recipe: &Recipe, exit: Exit, trace: &Trace, named: Option<Fault>) -> Op
         _ if named.is_some() => named,
         Exit::Signal(_) | Exit::Code(..0 | 1..) => Some(Fault::new(Cause::Crash, format!("the host {exit}"))),
         Exit::Code(0) if trace.answer.trim().is_empty() => {
-            Some(Fault::new(Cause::EmptyAnswer, "the host ended without an answer"))
+            let fault = Fault::new(Cause::EmptyAnswer, "the host ended without an answer");
+            Some(if recipe.script.is_empty() { fault } else { fault.help("end the script with a `say` step") })
         }
         Exit::Code(0) => unfinished
             .map(|delegate| Fault::new(Cause::UnfinishedSubagent, format!("`{}` did not finish", delegate.agent))),

@@ -196,8 +196,14 @@ impl Pattern {
     }
 
     pub(crate) fn compile(&self, nonce: &str) -> Result<fancy_regex::Regex, String> {
-        fancy_regex::Regex::new(&format!("(?mR){}", self.0.replace(NONCE, nonce)))
-            .map_err(|error| format!("`{}` is not a valid regex: {error}", self.0))
+        fancy_regex::Regex::new(&format!("(?mR){}", self.0.replace(NONCE, nonce))).map_err(|error| {
+            // A position would count the flags and the nonce, which the author did not write.
+            let why = match error {
+                fancy_regex::Error::ParseError(_, why) => why.to_string(),
+                other => other.to_string(),
+            };
+            format!("`{}` is not a valid regex: {why}", self.0)
+        })
     }
 }
 

@@ -47,6 +47,7 @@ pub(crate) fn did_you_mean<'a>(unknown: &str, known: impl IntoIterator<Item = &'
     let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), name);
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(near) if likeness(near) > 0.8 => format!("did you mean `{near}`?"),
+        None => "there are none".to_owned(),
         _ => format!("expected one of: {}", known.join(", ")),
     }
 }
@@ -58,6 +59,12 @@ pub(super) struct Error {
 }
 
 impl Error {
+    /// A long list of choices would bury the title, so it goes on the next line, which is shown as help.
+    fn unknown(what: &str, name: &str, known: &[&str]) -> Self {
+        let tail = did_you_mean(name, known.iter().copied());
+        de::Error::custom(format!("unknown {what} `{name}`{}{tail}", if tail.len() > 60 { "\n" } else { "; " }))
+    }
+
     fn under(mut self, key: impl Into<Key>) -> Self {
         self.path.insert(0, key.into());
         self
@@ -78,11 +85,11 @@ impl de::Error for Error {
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
-        Self::custom(format!("unknown key `{key}`; {}", did_you_mean(key, known.iter().copied())))
+        Self::unknown("key", key, known)
     }
 
     fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
-        Self::custom(format!("unknown name `{name}`; {}", did_you_mean(name, known.iter().copied())))
+        Self::unknown("name", name, known)
     }
 
     fn missing_field(key: &'static str) -> Self {

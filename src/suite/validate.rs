@@ -111,7 +111,7 @@ impl Review<'_> {
         }
         let has_skill = scenario.arms.iter().any(|arm| arm.skill(scenario).is_some());
         if (own.queries.is_some() || scenario.tests_triggering()) && (scenario.inject != Inject::Native || !has_skill) {
-            self.report(&["inject"], "testing what `triggers` needs a `skill` and `inject: native`");
+            self.report(&["inject"], "a `triggers` check needs a `skill` and `inject: native`");
         }
         if scenario.min_pass_rate.is_some_and(|rate| rate > 1.0) {
             self.report(&["min_pass_rate"], "`min_pass_rate` is a share from 0 to 1, as in 0.8");

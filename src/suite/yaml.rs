@@ -167,6 +167,12 @@ impl Source {
             let mut uses = self.text.lines().enumerate().skip(line - 1).filter(|(_, text)| starts_key(text));
             line = uses.nth(1).map_or(line, |(index, _)| index + 1);
             message = format!("duplicate key `{key}`: it is given twice");
+        } else if let Some(at) =
+            self.text.lines().take(line).position(|text| text.contains(":\u{a0}")).filter(|at| at + 2 >= line)
+        {
+            // It joins its line to the next, which is where the parser stops.
+            (message, line, column) =
+                ("a no-break space follows this `:`; YAML needs a plain one".to_owned(), at + 1, 1);
         } else if message.starts_with("mapping values are not allowed") {
             message.push_str("; put text that contains `: ` in quotes");
         } else if self.text.lines().nth(line - 1).is_some_and(|text| text.trim_start_matches(' ').starts_with('\t')) {

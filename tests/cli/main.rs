@@ -7,6 +7,7 @@ mod import;
 mod improve;
 mod init;
 mod lint;
+mod messages;
 mod project;
 mod reports;
 mod scenarios;

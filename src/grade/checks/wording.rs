@@ -27,8 +27,8 @@ fn excerpt(text: &str) -> String {
     clip(&text.split_whitespace().take(80).collect::<Vec<_>>().join(" "), 160)
 }
 
-/// The part of `text` that comes near to `wanted`, as a diff of words, or else how the text starts.
-pub(super) fn nearest(wanted: &str, text: &str, subject: &str) -> String {
+/// The part of `text` that comes near to `wanted`, as a diff of words, or else how it starts as `written`.
+pub(super) fn nearest(wanted: &str, text: &str, written: &str, subject: &str) -> String {
     let words: Vec<&str> = text.split_whitespace().take(MAX_COMPARED_WORDS).collect();
     let own: Vec<&str> = wanted.split_whitespace().take(60).collect();
     let shared = |window: &[&str]| window.iter().filter(|word| own.contains(word)).count();
@@ -41,7 +41,7 @@ pub(super) fn nearest(wanted: &str, text: &str, subject: &str) -> String {
         return if words.is_empty() {
             format!("{subject} is empty")
         } else {
-            format!("{subject} is \"{}\"", excerpt(text))
+            format!("{subject} is \"{}\"", excerpt(written))
         };
     };
     let near = near.trim_end_matches(|c: char| c.is_ascii_punctuation() && !wanted.ends_with(c));
@@ -67,7 +67,7 @@ impl Grader<'_> {
                 let from = body[around..at].find(' ').filter(|_| around > 0).map_or(around, |space| around + space);
                 Fact::new(true, format!("the answer has \"{}\"", excerpt(&body[from..])))
             }
-            None => Fact::new(false, nearest(&wanted, &body, "the answer")),
+            None => Fact::new(false, nearest(&wanted, &body, self.body(), "the answer")),
         }
     }
 

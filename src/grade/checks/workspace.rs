@@ -72,7 +72,7 @@ impl Grader<'_> {
         let text = entry.text().replace("\r\n", "\n");
         let mut wanted = check.contains.iter().map(|wanted| self.fill(wanted).replace("\r\n", "\n"));
         match (wanted.find(|wanted| !text.contains(wanted)), &check.matches) {
-            (Some(missing), _) => Fact::new(false, nearest(&missing, &text, &path)),
+            (Some(missing), _) => Fact::new(false, nearest(&missing, &text, &text, &path)),
             (None, Some(pattern)) => self.matches(pattern, &text, &path),
             (None, None) => Fact::new(true, format!("{path} is there")),
         }
