@@ -76,6 +76,7 @@ enum Command {
     },
     /// Print a JSON Schema for editors
     Schema {
+        /// The kind of file that it describes
         #[arg(value_enum, default_value = "scenario")]
         of: Schema,
     },

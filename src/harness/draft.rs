@@ -13,6 +13,7 @@ use crate::report::{self, plain};
 use crate::trace::Fault;
 
 #[derive(Args)]
+#[command(mut_arg("hosts", |hosts| hosts.help("The host to ask, which costs money. Required")))]
 #[command(mut_args(|arg| {
     let unused = ["runs", "out", "jobs"].contains(&arg.get_id().as_str());
     arg.hide(unused)

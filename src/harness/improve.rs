@@ -26,6 +26,7 @@ enum StrategyName {
 }
 
 #[derive(Args)]
+#[command(mut_arg("hosts", |hosts| hosts.help("The hosts to ask and to measure on, which costs money. Required")))]
 #[command(mut_arg("runs", |runs| {
     runs.value_name("N").help("Repeats of each held-out scenario [default: enough for 8 sessions an arm]")
 }))]

@@ -252,7 +252,9 @@ impl Arena for Workshop<'_> {
     }
 
     async fn confirm(&mut self, pick: usize, steps: &[Step]) -> Result<[Score; 2], Halt> {
-        self.tell(&format!("confirming {}", self.versions[pick].name));
+        let repeat = steps.first().map_or(0, |step| step.repeat.saturating_sub(self.design.confirming.repeats.start));
+        let repeats = self.design.confirming.repeats.len();
+        self.tell(&format!("confirming {}, {} of {repeats}", self.versions[pick].name, repeat + 1));
         if !self.draw(&[Some(WORKING), Some(pick)], steps).await {
             let tests = [WORKING, pick].into_iter().flat_map(|arm| self.whole(arm, &self.design.confirming)).collect();
             return Err(Halt::Unpaid(Outlook { tests, questions: 0 }));

@@ -45,7 +45,8 @@ pub(super) fn wire(root: &Path, setup: &mut Setup) -> Result<(), Fault> {
         let source = manifest.get("dev-dependencies.skilltest");
         setup.notes.extend(source.map(|source| {
             let is_local = source.get("path").is_some() || source.to_string().contains("file://");
-            let reach = if is_local { " Only this machine has it there; use a git URL before you commit." } else { "" };
+            let reach =
+                if is_local { "\nOnly this machine has it there; use a remote git URL before you commit." } else { "" };
             let rust = env!("CARGO_PKG_RUST_VERSION");
             format!("The package's tests now need Rust {rust} or later, and `skilltest = {source}`.{reach}")
         }));

@@ -88,7 +88,11 @@ fn first_scenario(runner: &Runner, setup: &mut Setup) -> Result<(), Fault> {
     } else if !others.is_empty() {
         let paths: Vec<&str> = others.iter().take(10).map(|skill| skill.path.as_str()).collect();
         let more = if others.len() > paths.len() { ", and more" } else { "" };
-        setup.notes.push(format!("It tests {}. Copy it for the other skills: {}{more}.", skill.path, paths.join(", ")));
+        setup.notes.push(format!(
+            "The scenario runs {}, with a sample task to replace.\nCopy it for the other skills: {}{more}.",
+            skill.path,
+            paths.join(", ")
+        ));
     }
     Ok(())
 }
