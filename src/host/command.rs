@@ -21,7 +21,10 @@ pub(super) struct Command;
 impl Adapter for Command {
     fn identity(&self, host: &Host) -> Result<String, Fault> {
         let program = host.settings.command.iter().take(1).map(|word| (word, host.executable().ok()));
-        let words = program.chain(arguments(host)).map(|(word, file)| match file {
+        let embedded = arguments(host)
+            .filter(|(_, file)| file.is_none())
+            .flat_map(|(word, _)| files_inside(word, &host.root).into_iter().map(move |file| (word, Some(file))));
+        let words = program.chain(arguments(host)).chain(embedded).map(|(word, file)| match file {
             Some(file) => fingerprint(&file, file.starts_with(&host.root)).map_err(Fault::io("read", &file)),
             None => Ok(word.clone()),
         });
@@ -68,6 +71,19 @@ fn arguments(host: &Host) -> impl Iterator<Item = (&String, Option<PathBuf>)> {
     // `/dev/stdout` is a file too when the harness's own output is redirected.
     let is_file = |path: &PathBuf| !path.starts_with("/dev") && path.is_file();
     words.map(move |word| (word, Some(host.root.join(word).components().collect()).filter(is_file)))
+}
+
+/// Files of the project that a word names by their absolute paths, as in `--config=FILE` or the script of `sh -c`.
+/// One that the word also redirects to is a log, which changes in every session and shapes none.
+fn files_inside(word: &str, root: &Path) -> Vec<PathBuf> {
+    let (mut named, mut logs) = (Vec::new(), Vec::new());
+    for (at, root) in word.match_indices(&*root.to_string_lossy()) {
+        let rest = word[at + root.len()..].split(|c: char| c.is_whitespace() || "\"';|&<>(),".contains(c)).next();
+        let is_log = word[..at].trim_end_matches([' ', '"', '\'']).ends_with('>');
+        if is_log { &mut logs } else { &mut named }.push(PathBuf::from(format!("{root}{}", rest.unwrap_or_default())));
+    }
+    named.retain(|file| file.is_file() && !logs.contains(file));
+    named
 }
 
 fn fingerprint(path: &Path, whole: bool) -> io::Result<String> {

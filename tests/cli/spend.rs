@@ -236,3 +236,20 @@ fn unknown_tokens_are_left_out_of_a_mean() {
     project.puppet("s", &first_only, "arms: { only: }\nruns: 2").skilltest("run --hosts agent").exits(0).says(" 700 ");
     assert!(project.cell("s::agent::only")["tokens"].is_null());
 }
+
+#[test]
+fn a_claude_session_whose_shell_had_no_sandbox_is_an_error() {
+    let project = project("", 1);
+    project.copy_bundled("tests/streams/claude");
+    project.write(".config/skilltest.yaml", "hosts: { claude: { bin: ./replay.sh, canary: false } }\n");
+    project.write("evals/s.yaml", "task: Go.\narms: { only: }\nexpect: [matches: .]\n");
+    for (stream, code, text) in [
+        ("read-only-answer", 0, "1 passed"),
+        ("auth-401", 2, "login failed"),
+        ("denied-write", 2, "without its sandbox"),
+    ] {
+        let stream = project.root().join(format!("tests/streams/claude/{stream}.jsonl"));
+        project.script("replay.sh", &format!("[ \"$1\" = --version ] && echo 1.0.0 || cat {}", stream.display()));
+        project.skilltest("run --hosts claude --reuse never").exits(code).says(text);
+    }
+}

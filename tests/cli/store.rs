@@ -249,3 +249,12 @@ fn another_executable_or_version_of_a_cli_is_another_session() {
     project.skilltest("plan --hosts a").says("CLI version changed");
     project.skilltest("run --hosts a").exits(1);
 }
+
+#[test]
+fn a_file_named_inside_an_argument_is_in_the_key_and_its_log_is_not() {
+    let project = project("echo done");
+    let script = format!("'{0}/agent.sh'; echo >> {0}/log; wc -l < {0}/log", project.root().display());
+    project.write(".config/skilltest.yaml", &format!("hosts: {{ agent: {{ command: [sh, -c, {script:?}] }} }}\n"));
+    assert_eq!([paid(&project, RUN, 0), paid(&project, RUN, 0)], [1, 0]);
+    assert_eq!(paid(project.append("agent.sh", "# edited\n"), RUN, 0), 1);
+}

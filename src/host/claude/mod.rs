@@ -217,10 +217,11 @@ fn names_a_model(recipe: &Recipe, agent: &str) -> Option<bool> {
 /// Whether the session started without something that it was to have.
 fn misstaged(launch: &Launch<'_>, stream: &Stream) -> Option<Fault> {
     let (recipe, init) = (launch.recipe, stream.init.as_ref()?);
-    if recipe.access != Access::NoTools && init["sandbox_enabled"] == false {
+    let offers = |list: &str, name: &str| cli::items(&init[list]).any(|item| item == name);
+    // The sandbox confines commands and nothing else.
+    if offers("tools", "Bash") && init["sandbox_enabled"] == false {
         return Some(stream::no_sandbox("the session ran without its sandbox"));
     }
-    let offers = |list: &str, name: &str| cli::items(&init[list]).any(|item| item == name);
     if let Some(agent) = recipe.agents.iter().find(|agent| !offers("agents", &agent.name)) {
         return Some(cli::never_loaded(agent).help("give its frontmatter a `name` and a `description`"));
     }
