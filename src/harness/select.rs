@@ -100,7 +100,7 @@ impl Selection {
                 filters.iter().any(|(file, part, whole)| match file {
                     Some(file) => test.file == *file,
                     None if *whole => test.name == *part,
-                    None => test.name.contains(part),
+                    None => test.name.contains(part) || has_skill(test, part),
                 })
             });
         }
@@ -128,4 +128,11 @@ impl Selection {
                 == shard - 1
         });
     }
+}
+
+/// A shell completes a skill's path too. One word stays a part of a name.
+fn has_skill(test: &Test, path: &str) -> bool {
+    let folder = crate::trace::normalize(std::path::Path::new(path.strip_suffix("SKILL.md").unwrap_or(path)));
+    path.contains('/')
+        && test.cell().and_then(|cell| cell.scenario.skill.as_deref()).is_some_and(|skill| folder == *skill)
 }

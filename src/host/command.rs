@@ -9,7 +9,7 @@ use super::environment::{self, Environment};
 use super::lines::{Budget, MAX_ANSWER_BYTES};
 use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, events, evidence, failure};
-use crate::stage::{Entry, Tree};
+use crate::stage::{Entry, Skill, Tree};
 use crate::suite::{Access, Delegation, Inject, Output};
 use crate::trace::{Fault, Places, Trace};
 
@@ -46,8 +46,8 @@ impl Adapter for Command {
         Ok(Invocation { program, ..Invocation::default() })
     }
 
-    fn shows_trigger(&self, launch: &Launch<'_>, line: &str) -> bool {
-        launch.host.settings.output == Output::Events && events::shows_trigger(launch, line)
+    fn shows_trigger(&self, host: &Host, skill: &Skill, event: &serde_json::Value) -> bool {
+        host.settings.output == Output::Events && events::shows_trigger(skill, event)
     }
 
     fn read(&self, launch: &Launch<'_>, exit: Exit) -> Result<(Trace, Option<Fault>), Fault> {

@@ -68,8 +68,7 @@ pub(super) fn pinned_model(launch: &Launch<'_>, agent: &str) -> Option<String> {
     Document::new(&file.text).field("model").filter(|model| model != "inherit")
 }
 
-pub(super) fn shows_trigger(launch: &Launch<'_>, line: &str) -> bool {
-    let (Some(event), Some(skill)) = (lines::json_object(line.as_bytes()), &launch.recipe.skill) else { return false };
+pub(super) fn shows_trigger(skill: &crate::stage::Skill, event: &serde_json::Value) -> bool {
     let happened = event["status"].is_null() || event["status"] == "done";
     event["type"] == "skill" && event["name"] == *skill.name && happened
 }

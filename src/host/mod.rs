@@ -24,7 +24,7 @@ pub(crate) use play::{Played, Venue, evidence};
 pub(crate) use process::{Exit, Scratch, interrupted, listen_for_signals, serve_if_watchdog};
 pub(crate) use secrets::Secrets;
 
-use crate::stage::{Entry, Recipe, Staged, Tree};
+use crate::stage::{Entry, Recipe, Skill, Staged, Tree};
 use crate::suite::{HostSettings, Project, SCRIPTED};
 use crate::trace::{Fault, Places, Trace};
 use process::Program;
@@ -68,8 +68,8 @@ trait Adapter: Sync {
     /// How to start the session. It may write under the session's root, but not in the workspace.
     fn invocation(&self, launch: &Launch<'_>) -> Result<Invocation, Fault>;
 
-    /// Whether this line of stdout shows that the host loaded the skill under test.
-    fn shows_trigger(&self, _launch: &Launch<'_>, _line: &str) -> bool {
+    /// Whether this event on stdout shows that the host loaded the skill under test.
+    fn shows_trigger(&self, _host: &Host, _skill: &Skill, _event: &serde_json::Value) -> bool {
         false
     }
 

@@ -84,7 +84,10 @@ impl Host {
         keep(evidence::PROMPT, &staged.prompt)?;
 
         (venue.before_start)()?;
-        let shows_trigger = |line: &str| self.adapter.shows_trigger(&launch, line);
+        let shows_trigger = |line: &str| {
+            let found = recipe.skill.as_ref().zip(super::lines::json_object(line.as_bytes()));
+            found.is_some_and(|(skill, event)| self.adapter.shows_trigger(self, skill, &event))
+        };
         let watch = Watch {
             timeout: recipe.timeout,
             stdout: venue.evidence.join(evidence::STREAM),

@@ -92,7 +92,7 @@ fn tokens(tokens: Option<Tokens>) -> Value {
 
 fn cell(row: &Row<'_>) -> Value {
     let (arm, tally) = (row.arm, row.arm.tally());
-    let judge_tokens = arm.sessions.iter().filter_map(|session| session.judge_tokens).reduce(|sum, more| sum + more);
+    let judge_tokens = super::judge_usage(arm.sessions.iter()).map(|(_, tokens)| tokens);
     json!({
         "scenario": row.cell.scenario, "host": row.cell.host, "arm": arm.name,
         "passed": tally.passed, "failed": tally.failed(), "errors": arm.errors(), "reused": row.reused(), "tokens": tokens(arm.tokens()),

@@ -34,7 +34,7 @@ use crate::grade::Status;
 use crate::run::{ArmRecord, CellRecord, Finding, REPORT_FILES, Record, Records, SessionRecord, Spend};
 use crate::stats::Verdict;
 use crate::store;
-use crate::trace::Fault;
+use crate::trace::{Fault, Tokens};
 
 pub(crate) struct Report<'a> {
     records: &'a Records,
@@ -274,6 +274,13 @@ impl<'a> Report<'a> {
         store::replace_with(&html, |file| self.html(&answer, file))?;
         store::replace_with(&junit, |file| self.junit(file))
     }
+}
+
+/// The judge's calls behind these sessions and their tokens, with a call that several share counted once.
+fn judge_usage<'a>(sessions: impl Iterator<Item = &'a SessionRecord>) -> Option<(usize, Tokens)> {
+    let calls: BTreeMap<_, _> =
+        sessions.filter_map(|it| Some((it.judge_evidence.as_ref()?, it.judge_tokens?))).collect();
+    (!calls.is_empty()).then(|| (calls.len(), calls.into_values().sum()))
 }
 
 /// The rows of each scenario on each host.

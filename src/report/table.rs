@@ -72,17 +72,9 @@ impl Report<'_> {
             let found: Vec<&str> = found.iter().flatten().copied().collect();
             (!found.is_empty()).then(|| format!("{host}: {}", found.join(", ")))
         });
-        let judged: Vec<f64> = self
-            .sessions()
-            .filter_map(|(_, session)| session.judge_tokens)
-            .map(|tokens| tokens.total() as f64)
-            .collect();
-        let judge = (!judged.is_empty()).then(|| {
-            format!(
-                "judge: {} tokens over {}, not counted in any arm's",
-                text::number(Some(judged.iter().sum())),
-                count(judged.len(), "session")
-            )
+        let judge = super::judge_usage(self.sessions().map(|(_, session)| session)).map(|(calls, tokens)| {
+            let tokens = text::number(Some(tokens.total() as f64));
+            format!("judge: {tokens} tokens over {}, not counted in any arm's", count(calls, "call"))
         });
         commits.chain(hosts).chain(judge).collect()
     }

@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::grade::Status;
-use crate::run::{Record, Spend};
+use crate::run::{Finding, Record, Spend};
 use crate::stats::{Tally, Verdict};
 
 pub(super) const BOLD: Style = Style::new().bold();
@@ -134,7 +134,14 @@ pub(super) fn status(status: Status) -> (&'static str, Style) {
 
 pub(crate) fn status_line(record: &Record) -> String {
     let (word, style) = status(record.status());
-    format!("{style}{word:>5}{style:#} [{:>7}] {}", seconds(Some(record.seconds)), one_line(&record.test))
+    // A reference arm is green whatever it scores, which would read as a mistake without the score.
+    let measured = match &record.finding {
+        Finding::Cell(cell) if !cell.gates && cell.arm.tally().failed() > 0 => {
+            format!(" {DIM}(only measured: {} passed){DIM:#}", tally(cell.arm.tally()))
+        }
+        _ => String::new(),
+    };
+    format!("{style}{word:>5}{style:#} [{:>7}] {}{measured}", seconds(Some(record.seconds)), one_line(&record.test))
 }
 
 /// Styles take no room.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::obtain::{Job, Role};
+use super::obtain::{Job, Obtained, Role};
 use super::{Errand, NamedHost, Runner};
 use crate::stage::Recipe;
 use crate::suite::{Access, SCRIPTED};
-use crate::trace::{Cause, Fault, Session, Tokens};
+use crate::trace::{Cause, Fault, Session};
 
 impl Runner {
     /// The settings' judge, else the first named host in their order.
@@ -60,19 +60,19 @@ impl Errand {
         prompt: String,
         repeat: u32,
         parse: impl Fn(&str) -> Result<T, String> + Sync,
-    ) -> Result<(T, Option<Tokens>), Fault> {
+    ) -> Result<(T, Obtained), Fault> {
         let mut recipe = Recipe::bare(prompt, Access::NoTools, &[]);
         recipe.model.clone_from(&self.runner.project.settings.judge.model);
         let job = Job::new(self.runner.judge()?, recipe, Role::Judge)?;
         let parsed =
             |session: &Session| parse(&session.trace.answer).map_err(|why| Fault::new(Cause::MalformedAnswer, why));
         let obtained = self.obtain(&job, repeat, &|session| parsed(session).err()).await?;
-        match obtained.session.fault {
+        match obtained.session.fault.clone() {
             Some(fault) => Err(Fault {
                 message: format!("{}\nkept in {}", fault.message, self.runner.shown(&obtained.entry.folder)),
                 ..fault
             }),
-            None => Ok((parsed(&obtained.session)?, obtained.session.trace.tokens)),
+            None => Ok((parsed(&obtained.session)?, obtained)),
         }
     }
 }

@@ -111,6 +111,8 @@ pub(crate) struct SessionRecord {
     pub(crate) cost_usd: Option<f64>,
     pub(crate) seconds: f64,
     pub(crate) judge_tokens: Option<Tokens>,
+    /// The folder of the judge's call, which sessions with the same answer share.
+    pub(crate) judge_evidence: Option<String>,
     pub(crate) model: Option<String>,
     pub(crate) cli_version: Option<String>,
     /// Whether an earlier run paid for it.

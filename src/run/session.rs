@@ -84,7 +84,10 @@ impl Errand {
             let prompt =
                 grade::judge_prompt(&cell.scenario.task.replace(NONCE, &session.nonce), &criteria, &session, &diff);
             let reply = self.ask(prompt, 0, |reply| grade::judge_verdicts(reply, criteria.len())).await;
-            record.judge_tokens = reply.as_ref().ok().and_then(|(_, tokens)| *tokens);
+            if let Ok((_, Obtained { session, entry, .. })) = &reply {
+                (record.judge_tokens, record.judge_evidence) =
+                    (session.trace.tokens, Some(runner.shown(&entry.folder)));
+            }
             judged = Some(reply.map(|(verdicts, _)| verdicts));
         }
         if grading {

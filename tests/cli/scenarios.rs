@@ -177,3 +177,12 @@ fn a_wrong_script_that_passes_is_a_failing_test() {
         .exits(1)
         .says("the checks accept this wrong script");
 }
+
+#[test]
+fn a_skills_path_selects_its_scenarios() {
+    let project = project(GOOD);
+    project.write("skills/a/SKILL.md", "x").write("evals/t.yaml", &format!("{GOOD}skill: skills/a\n"));
+    for path in ["skills/a", "./skills/a/", "skills/a/SKILL.md"] {
+        project.skilltest(&format!("list {path}")).exits(0).says("t::scripted").omits("s::scripted");
+    }
+}

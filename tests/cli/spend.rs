@@ -253,3 +253,13 @@ fn a_claude_session_whose_shell_had_no_sandbox_is_an_error() {
         project.skilltest("run --hosts claude --reuse never").exits(code).says(text);
     }
 }
+
+#[test]
+fn a_verdict_that_sessions_share_is_paid_for_and_counted_once() {
+    let verdict =
+        r#"{"type":"answer","text":"{\"verdicts\":[{\"criterion\":1,\"pass\":true,\"score\":9,\"reason\":\"x\"}]}"}"#;
+    let project = project(&format!("{ANSWER}; [ -d .git ] || printf '%s\\n' '{verdict}'"), 1);
+    project.write("evals/s.yaml", "task: Go.\nruns: 3\narms: { only: }\nexpect: [judge: Is done.]\n");
+    project.skilltest("run --hosts agent").exits(0).says("judge: 1,050 tokens over 1 call,");
+    assert_eq!(project.sessions(), 4);
+}

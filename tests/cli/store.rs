@@ -226,7 +226,8 @@ fn a_store_of_format_1_opens_whole() {
         .says("3 tests: 3 passed")
         .says("2 sessions reused")
         .says("1 session recorded")
-        .says("score 85");
+        .says("score 85")
+        .says("judge: 2,100 tokens over 2 calls");
     skilltest("show candidate").exits(0).says("commit \"work\"").says("delegate reviewer on opus");
     skilltest("report sample").exits(0).says("2 tests: 2 passed").says("1,050");
 }

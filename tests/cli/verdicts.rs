@@ -111,3 +111,8 @@ fn across_the_suite_the_scenario_is_the_unit() {
     project.write("evals/w.yaml", "task: w\n").skilltest(RUN).exits(0);
     assert_eq!(project.report()["suite"][0]["verdict"], "better");
 }
+
+#[test]
+fn a_green_reference_that_failed_says_so() {
+    project("f", "p", "").skilltest(RUN).exits(0).says("s::agent::baseline (only measured: 0/1 passed)");
+}

@@ -10,10 +10,10 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::process::Program;
-use super::{Adapter, Exit, Host, Invocation, Launch, cli, environment, evidence, failure, lines};
+use super::{Adapter, Exit, Host, Invocation, Launch, cli, environment, evidence, failure};
 use crate::stage::{Entry, Recipe, Skill};
 use crate::suite::{Access, Document};
 use crate::trace::{Act, Cause, Ending, Fault, Places, Step, Trace};
@@ -129,11 +129,8 @@ impl Adapter for Claude {
         Ok(Invocation { program, git_excludes: PLACEHOLDERS, ..Invocation::default() })
     }
 
-    fn shows_trigger(&self, launch: &Launch<'_>, line: &str) -> bool {
-        let (Some(skill), Some(event)) = (&launch.recipe.skill, lines::json_object(line.as_bytes())) else {
-            return false;
-        };
-        stream::loads_skill(&event, &skill.name)
+    fn shows_trigger(&self, _: &Host, skill: &Skill, event: &Value) -> bool {
+        stream::loads_skill(event, &skill.name)
     }
 
     fn read(&self, launch: &Launch<'_>, exit: Exit) -> Result<(Trace, Option<Fault>), Fault> {

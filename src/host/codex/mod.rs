@@ -12,9 +12,11 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::process::Program;
-use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure, lines};
-use crate::stage::Recipe;
+use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure};
+use crate::stage::{Recipe, Skill};
 use crate::trace::{Act, Cause, Ending, Fault, Step, Trace};
 use calls::Call;
 use login::Login;
@@ -74,10 +76,7 @@ impl Adapter for Codex {
         Ok(Invocation { program, ..Invocation::default() })
     }
 
-    fn shows_trigger(&self, launch: &Launch<'_>, line: &str) -> bool {
-        let (Some(skill), Some(event)) = (&launch.recipe.skill, lines::json_object(line.as_bytes())) else {
-            return false;
-        };
+    fn shows_trigger(&self, _: &Host, skill: &Skill, event: &Value) -> bool {
         let field = |name: &str| cli::text(&event["item"][name]);
         rollout::prints_skill(skill, field("command"), Path::new(""), field("aggregated_output"))
     }

@@ -12,9 +12,11 @@ mod tests;
 use std::ffi::OsString;
 use std::fs;
 
+use serde_json::Value;
+
 use super::process::Program;
-use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure, lines};
-use crate::stage::Recipe;
+use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure};
+use crate::stage::{Recipe, Skill};
 use crate::suite::Delegation;
 use crate::trace::{Cause, Fault, Trace};
 use chats::Chats;
@@ -89,11 +91,8 @@ impl Adapter for Gemini {
         Ok(Invocation { program, ..Invocation::default() })
     }
 
-    fn shows_trigger(&self, launch: &Launch<'_>, line: &str) -> bool {
-        let (Some(skill), Some(event)) = (&launch.recipe.skill, lines::json_object(line.as_bytes())) else {
-            return false;
-        };
-        stream::loads_skill(&event, &skill.name)
+    fn shows_trigger(&self, _: &Host, skill: &Skill, event: &Value) -> bool {
+        stream::loads_skill(event, &skill.name)
     }
 
     fn read(&self, launch: &Launch<'_>, exit: Exit) -> Result<(Trace, Option<Fault>), Fault> {

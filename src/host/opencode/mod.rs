@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::environment::Environment;
 use super::process::Program;
-use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure, lines};
+use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure};
 use crate::stage::{Agent, Entry, Recipe, Skill};
 use crate::suite::{Access, Document};
 use crate::trace::{Cause, Fault, Trace};
@@ -102,10 +102,7 @@ impl Adapter for OpenCode {
         Ok(Invocation { program, ..Invocation::default() })
     }
 
-    fn shows_trigger(&self, launch: &Launch<'_>, line: &str) -> bool {
-        let (Some(skill), Some(event)) = (&launch.recipe.skill, lines::json_object(line.as_bytes())) else {
-            return false;
-        };
+    fn shows_trigger(&self, _: &Host, skill: &Skill, event: &Value) -> bool {
         let (part, state) = (&event["part"], &event["part"]["state"]);
         part["tool"] == "skill" && state["status"] == "completed" && state["input"]["name"] == *skill.name
     }
