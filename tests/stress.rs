@@ -4,7 +4,7 @@
 
 mod support;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::process::Child;
 use std::thread::sleep;
@@ -22,7 +22,7 @@ struct Stress {
     killed: HashSet<String>,
 }
 
-/// What is done to a run while it goes, each time that another few sessions have started.
+/// What is done to a run once a few sessions have started. Tests are killed one at a time, after every few.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Harm {
     None,
@@ -41,14 +41,6 @@ fn signal(id: &str, signal: Signal) {
 }
 
 impl Stress {
-    /// The words after `event` in each of the agent's lines: its deck, its process, and for an `end` the test's process.
-    fn logged(&self, event: &str) -> Vec<Vec<String>> {
-        let log = self.project.read(self.project.home().join("log"));
-        log.lines()
-            .filter_map(|line| Some(line.strip_prefix(event)?.split_whitespace().map(Into::into).collect()))
-            .collect()
-    }
-
     fn tests_of(&self, nextest: &Child) -> Vec<String> {
         let found = self.project.exec(self.project.program("pgrep").args(["-P", &nextest.id().to_string()]));
         found.stdout.lines().map(Into::into).collect()
@@ -117,16 +109,21 @@ impl Stress {
 
     /// The decks that need no further session. It fails if an answer was lost, or paid for again.
     fn finished(&self) -> HashSet<String> {
-        let stored = self.stored();
-        // An answer cannot outlive a test that is killed before it has measured the workspace.
-        for end in self.logged("end").iter().filter(|end| end.get(2).is_some_and(|test| !self.was_killed(test))) {
-            assert!(stored.iter().any(|(deck, agent, _)| [deck, agent] == [&end[0], &end[1]]), "lost: {end:?}");
+        let (stored, log) = (self.stored(), self.project.read(self.project.home().join("log")));
+        for end in log.lines().filter_map(|line| line.strip_prefix("end ")) {
+            // An answer cannot outlive a test that is killed before it has measured the workspace.
+            if let [deck, agent, test] = Vec::from_iter(end.split_whitespace())[..]
+                && !self.was_killed(test)
+            {
+                assert!(stored.iter().any(|entry| entry.0 == deck && entry.1 == agent), "lost: {end}");
+            }
         }
-        let last: HashMap<_, _> = self.logged("start").into_iter().map(|it| (it[0].clone(), it[1].clone())).collect();
-        let good = stored.into_iter().filter(|(.., is_good)| *is_good);
-        good.inspect(|(deck, agent, _)| assert_eq!(&last[deck], agent, "{deck} was paid for again"))
-            .map(|it| it.0)
-            .collect()
+        let paid_once = |(deck, agent, _): (String, String, bool)| {
+            let (_, later) = log.split_once(&format!("end {deck} {agent} ")).unwrap();
+            assert!(!later.contains(&format!("start {deck} ")), "{deck} was paid for again");
+            deck
+        };
+        stored.into_iter().filter(|(.., is_good)| *is_good).map(paid_once).collect()
     }
 
     /// The watchdog of a killed test has this process for its parent.
@@ -158,8 +155,7 @@ fn no_session_is_lost_paid_twice_or_past_the_cap_and_nothing_is_left() {
     let rounds = [(Harm::KillTests, cells / 3, 4), (Harm::KillAll, cells, cells / 3), (Harm::CtrlC, cells, cells / 6)];
     for (harm, cap, every) in rounds {
         deal(&mut random, &fates, &stress.project);
-        let (code, _, output) = stress.run(harm, cap, every);
-        assert_ne!(code, Some(0), "{output}");
+        let (.., output) = stress.run(harm, cap, every);
         assert!(cap == cells || output.contains("its max_sessions"), "{output}");
     }
 

@@ -1,5 +1,5 @@
 //! skilltest, a bare shell script and promptfoo on one workload: the first table of `docs/performance.md`.
-//! Words after `--` choose among `cells`, `one`, `fixture`, `scale` and `overlap`.
+//! Words after `--` choose among `cells`, `one`, `fixture`, `scale` and `overlap`. `ROUNDS` sets the rounds.
 
 #[path = "../measure/mod.rs"]
 mod measure;
@@ -106,7 +106,8 @@ impl Workload {
     }
 
     /// Medians of rounds in which the tools take turns, so that a busy spell slows them alike.
-    fn compare<const N: usize>(&self, tools: [Tool; N], rounds: usize) -> [Cost; N] {
+    fn compare<const N: usize>(&self, tools: [Tool; N]) -> [Cost; N] {
+        let rounds = std::env::var("ROUNDS").map_or(3, |rounds| rounds.parse().unwrap());
         let rounds: Vec<[Cost; N]> = (0..rounds).map(|_| tools.map(|tool| self.once(tool))).collect();
         std::array::from_fn(|tool| Cost::median(&Vec::from_iter(rounds.iter().map(|round| round[tool]))))
     }
@@ -130,17 +131,17 @@ fn main() {
     let all = [Tool::Skilltest, Tool::Floor, Tool::Promptfoo];
     println!("| | skilltest | Shell floor | promptfoo | Result | At most | |\n|---|---|---|---|---|---|---|");
     if is_chosen("one") {
-        let ms = Workload::new(1, 20, 2, "").compare(all, 5).map(|cost| cost.wall * 1e3);
+        let ms = Workload::new(1, 20, 2, "").compare(all).map(|cost| cost.wall * 1e3);
         row("One cell, wall, over promptfoo's", &ms, "ms", ms[0] / ms[2], 0.05);
     }
     if is_chosen("cells") {
-        let costs = Workload::new(1000, 20, 2, "").compare(all, 3);
+        let costs = Workload::new(1000, 20, 2, "").compare(all);
         let (ms, mib) = (costs.map(|cost| cost.cpu), costs.map(|cost| cost.peak_mib));
         row("CPU per cell at 1,000 cells, over the floor's", &ms, "ms", ms[0] / ms[1], 0.4);
         row("Peak memory at 1,000 cells", &mib, "MiB", mib[0], 40.0);
     }
     if is_chosen("fixture") {
-        let [few, more] = [2, 10].map(|cells| Workload::new(cells, 5000, 2, "").compare(all, 3));
+        let [few, more] = [2, 10].map(|cells| Workload::new(cells, 5000, 2, "").compare(all));
         let further = |figure: fn(Cost) -> f64| [0, 1, 2].map(|at| (figure(more[at]) - figure(few[at])) / 8.0 * 1e3);
         for (kind, ms) in [("CPU", further(|cost| cost.cpu)), ("wall", further(|cost| cost.wall))] {
             row(
@@ -154,11 +155,11 @@ fn main() {
     }
     if is_chosen("scale") {
         let [small, large] = [1000, 10_000]
-            .map(|cells| Workload::new(cells, 20, 2, "").compare([Tool::Skilltest], 3)[0].cpu * 1e3 / cells as f64);
+            .map(|cells| Workload::new(cells, 20, 2, "").compare([Tool::Skilltest])[0].cpu * 1e3 / cells as f64);
         row("CPU per cell at 10,000 cells, over that at 1,000", &[large], "ms", large / small, 1.3);
     }
     if is_chosen("overlap") {
-        let seconds = Workload::new(32, 20, 8, "sleep 1").compare(all, 3).map(|cost| cost.wall);
+        let seconds = Workload::new(32, 20, 8, "sleep 1").compare(all).map(|cost| cost.wall);
         row("32 one-second sessions, 8 at a time, wall", &seconds, "s", seconds[0], 4.4);
     }
 }

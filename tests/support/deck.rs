@@ -5,7 +5,8 @@ use std::fs;
 
 use super::Project;
 
-/// It logs its start and its end, and its answer names the deck and the process. An empty deck passes.
+/// Its answer names the deck and its process. Where `~/log` exists, it logs its start, and its end with the process of
+/// the harness. An empty deck passes.
 const AGENT: &str = r#"
 while read -r line || [ -n "$line" ]; do case $line in deck=*) scenario=${line#deck=} ;; esac; done
 read -r arm <"$SKILLTEST_SKILL_DIR/arm"
