@@ -27,6 +27,8 @@ impl Project {
         command
             .env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap())
             .env("CARGO_NET_OFFLINE", "true");
+        // Without it, rustup would build a dependency with the compiler that its own toolchain file names.
+        command.envs(option_env!("RUSTUP_TOOLCHAIN").map(|toolchain| ("RUSTUP_TOOLCHAIN", toolchain)));
         command.args(shlex::split(args).unwrap());
         command
     }
