@@ -20,7 +20,14 @@ use crate::trace::{Cause, Fault};
 impl Context {
     /// The selected tests on every host. `None` where it is right that there are none.
     fn choose(&self, choice: &Choice) -> Result<Option<Vec<Test>>, Fault> {
-        let mut tests = self.all_tests()?;
+        // A rerun names one test, and then no other file needs to be read.
+        let named = match choice.selection.filters.as_slice() {
+            [name] if !choice.run.changed => {
+                Some(self.tests_beside(name)).filter(|tests| tests.iter().any(|test| test.name == *name))
+            }
+            _ => None,
+        };
+        let mut tests = named.map_or_else(|| self.all_tests(), Ok)?;
         let mut matching = tests.clone();
         choice.selection.filter(&mut matching);
         if matching.is_empty() {

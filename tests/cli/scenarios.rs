@@ -186,3 +186,12 @@ fn a_skills_path_selects_its_scenarios() {
         project.skilltest(&format!("list {path}")).exits(0).says("t::scripted").omits("s::scripted");
     }
 }
+
+#[test]
+fn a_whole_name_reads_no_other_file() {
+    let project = project(GOOD);
+    // A loop of links makes listing the folder an error.
+    std::os::unix::fs::symlink(".", project.root().join("evals/loop")).unwrap();
+    project.skilltest("run s::scripted").exits(2).says("cannot list the scenarios");
+    project.skilltest("run s::scripted::only").exits(0);
+}
