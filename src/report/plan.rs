@@ -3,7 +3,7 @@
 use super::text::{self, BOLD, YELLOW, count, one_line};
 use crate::run::Plan;
 
-/// As in `Plan: 4 new sessions, 2 judge calls; 10 reusable. About 240,000 tokens, $1.10 and 3m00s.`
+/// As in `Plan: 4 new sessions, 2 judge calls; 10 reusable. About 240,000 tokens, $1.10, 3m00s.`
 pub(crate) fn plan_line(plan: &Plan, max_cost_usd: Option<f64>) -> String {
     let whole = |expected: f64| expected.round() as usize;
     let mut line = format!(
@@ -26,13 +26,17 @@ pub(crate) fn plan_line(plan: &Plan, max_cost_usd: Option<f64>) -> String {
     }
     line += &format!("; {} reusable.", plan.reusable);
     if plan.billed() > 0 {
-        let tokens = plan
-            .usage
-            .tokens
-            .map_or("unknown tokens".to_owned(), |tokens| format!("{} tokens", text::number(Some(tokens))));
-        let cost = plan.usage.cost_usd.map_or("unknown cost".to_owned(), |cost| format!("${cost:.2}"));
+        // Three digits are more than an estimate knows.
+        let rough = |tokens: f64| {
+            let unit = 10_f64.powf((tokens.log10().floor() - 2.0).max(0.0));
+            format!("{} tokens", text::number(Some((tokens / unit).round() * unit)))
+        };
+        let known =
+            plan.usage.tokens.map(rough).into_iter().chain(plan.usage.cost_usd.map(|cost| format!("${cost:.2}")));
+        let figures = known.chain([text::seconds(Some(plan.usage.seconds))]).collect::<Vec<_>>().join(", ");
+        let unknown = if plan.usage.cost_usd.is_none() { ", at an unknown cost" } else { "" };
         let basis = if plan.guessed { "a guess, for lack of past sessions" } else { "from past sessions" };
-        line += &format!(" About {tokens}, {cost} and {} ({basis}).", text::seconds(Some(plan.usage.seconds)));
+        line += &format!(" About {figures}{unknown} ({basis}).");
     }
     if !plan.hosts_without_cost.is_empty() && max_cost_usd.is_some() {
         line += &format!(

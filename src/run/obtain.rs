@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::record::Spend;
@@ -215,18 +216,26 @@ impl Errand {
             };
             let _job = runner.jobs.acquire().await;
             wait_for(|| Ok(Some(()))).await?;
-            let admit = || if host.is_scripted() { Ok(()) } else { runner.admit(&host.name) };
-            let mut played = host
-                .play(&job.recipe, Venue { evidence: &entry.folder, private: &runner.private, before_start: &admit })
-                .await?;
-            played.session.cli_version = version;
-            played.session.fault = played.session.fault.take().or_else(|| vet(&played.session));
+            let billed = AtomicBool::new(false);
+            let admit = || {
+                if host.is_scripted() {
+                    return Ok(());
+                }
+                runner.admit(&host.name).inspect(|()| billed.store(true, Ordering::Relaxed))
+            };
+            let venue = Venue { evidence: &entry.folder, private: &runner.private, before_start: &admit };
+            let mut played = host.play(&job.recipe, venue).await;
             // Stored first, since it is paid for; and charged before its seat is free, so that the next one sees the cost.
-            let diff = entry.commit(&played.session, &played.snapshot.to_bytes());
-            if !host.is_scripted() {
-                self.charge(&host.name, &played.session);
+            let diff =
+                played.as_mut().map_err(|fault| fault.clone()).and_then(|Played { session, snapshot, .. }| {
+                    session.cli_version = version;
+                    session.fault = session.fault.take().or_else(|| vet(session));
+                    entry.commit(session, &snapshot.to_bytes())
+                });
+            if billed.load(Ordering::Relaxed) {
+                self.charge(&host.name, played.as_ref().ok().map(|played| &played.session), diff.as_ref().err());
             }
-            let Played { session, snapshot, scratch } = played;
+            let Played { session, snapshot, scratch } = played?;
             tokio::task::block_in_place(|| drop(scratch));
             Ok((session, snapshot, diff?))
         };
@@ -234,8 +243,9 @@ impl Errand {
         Ok(Obtained { session, snapshot, diff, entry, reused: false })
     }
 
-    fn charge(&self, host: &str, session: &Session) {
-        let (tokens, cost) = (session.trace.tokens, session.trace.cost_usd);
+    /// `lost` is why the session could not be kept, as on a full disk. The next one would be paid for and lost too.
+    fn charge(&self, host: &str, session: Option<&Session>, lost: Option<&Fault>) {
+        let (tokens, cost) = session.map_or((None, None), |session| (session.trace.tokens, session.trace.cost_usd));
         let spend = Spend {
             sessions: 1,
             tokens: tokens.map_or(0, |tokens| tokens.total()),
@@ -245,7 +255,8 @@ impl Errand {
         };
         *lock(&self.spent) += spend;
         *lock(&self.runner.spent) += spend;
-        let down = session.fault.as_ref().filter(|fault| matches!(fault.cause, Cause::Login | Cause::Quota));
+        let fault = session.and_then(|session| session.fault.as_ref());
+        let down = fault.filter(|fault| matches!(fault.cause, Cause::Login | Cause::Quota)).or(lost);
         if cost.is_some() || down.is_some() {
             let charged = self.runner.store.ledger(&self.runner.id, |ledger| {
                 ledger.cost_usd += spend.cost_usd;

@@ -18,7 +18,7 @@ pub(crate) struct Ledger {
     /// Billed sessions that were started. A killed one stays counted.
     pub(crate) sessions: u32,
     pub(crate) cost_usd: f64,
-    /// Hosts whose login or quota has failed.
+    /// Hosts whose login or quota has failed, or whose session could not be kept.
     pub(crate) down: BTreeMap<String, Fault>,
     pub(crate) cli_versions: BTreeMap<String, Option<String>>,
     /// Of the scenario files with a record, the one whose summary test runs last.

@@ -263,3 +263,11 @@ fn a_verdict_that_sessions_share_is_paid_for_and_counted_once() {
     project.skilltest("run --hosts agent").exits(0).says("judge: 1,050 tokens over 1 call,");
     assert_eq!(project.sessions(), 4);
 }
+
+#[test]
+fn when_a_paid_session_cannot_be_kept_no_more_are_started() {
+    let project = project("", 6);
+    project.append("agent.sh", &format!("rm -r {}/.skilltest/sessions/*/*/*; {ANSWER}\n", project.root().display()));
+    project.skilltest("run --hosts agent --jobs 1").exits(2).says("not started").says("Spent 1 new session");
+    assert_eq!(project.sessions(), 1);
+}
