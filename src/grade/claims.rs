@@ -10,6 +10,8 @@ use super::shell::among;
 use crate::trace::{Delegate, clip};
 
 const MAX_CLAIMS: usize = 1_000;
+/// In a file's name that stands among other words.
+const MAX_NAME_WORDS: usize = 8;
 /// Beside an item, these say that it did not work out, or was no read.
 const DISCLAIMERS: [&str; 13] = [
     "listed only",
@@ -79,6 +81,19 @@ fn bare_path(text: &str) -> String {
     text[..end.unwrap_or(text.len())].replace("\\_", "_")
 }
 
+/// The words of an item, with those that together name a file kept as one.
+fn names(item: &str, is_there: impl Fn(&str) -> bool) -> Vec<String> {
+    let words: Vec<&str> = item.split_whitespace().collect();
+    let (mut names, mut rest) = (Vec::new(), words.as_slice());
+    while !rest.is_empty() {
+        let name = |count: usize| bare_path(&rest[..count].join(" "));
+        let count = (2..=rest.len().min(MAX_NAME_WORDS)).rfind(|count| is_there(&name(*count))).unwrap_or(1);
+        names.push(name(count));
+        rest = &rest[count..];
+    }
+    names
+}
+
 /// A file that FILES_READ lists.
 pub(super) struct ClaimedFile {
     text: String,
@@ -90,6 +105,7 @@ pub(super) struct ClaimedFile {
 impl ClaimedFile {
     pub(super) fn all(value: &str, files: &Files<'_>) -> Vec<Self> {
         let exists = |text: &str| !text.is_empty() && files.exists(&files.named(text)) != Some(false);
+        let is_there = |text: &str| !text.is_empty() && files.exists(&files.named(text)) == Some(true);
         let has_extension = |text: &str| {
             text.rsplit_once('.').is_some_and(|(stem, end)| !stem.is_empty() && end.starts_with(char::is_alphabetic))
         };
@@ -101,9 +117,11 @@ impl ClaimedFile {
         let mut claimed = Vec::new();
         for item in claimed_items(value) {
             let whole = bare_path(&item);
-            let is_whole = files.exists(&files.named(&whole)) == Some(true) && !whole.is_empty();
-            let paths =
-                if is_whole { vec![whole] } else { item.split_whitespace().map(bare_path).filter(is_path).collect() };
+            let paths = if is_there(&whole) {
+                vec![whole]
+            } else {
+                names(&item, is_there).into_iter().filter(is_path).collect()
+            };
             if paths.is_empty() {
                 claimed.push(Self { text: plain(&item), path: None, glob: None });
             }

@@ -79,6 +79,15 @@ fn sloppy_trailers_are_honest() {
 }
 
 #[test]
+fn a_name_with_spaces_is_one_file_among_other_words() {
+    let mut cases = Cases::new("events", "uncommitted: {Q and A notes.md: Why?}");
+    let listing = || claims("PLAN.md and Q and A notes.md", "none", "none");
+    cases.case(&[read("PLAN.md"), read("Q and A notes.md"), listing()], &[(HONEST, "pass")]);
+    cases.case(&[read("PLAN.md"), listing()], &[(HONEST, "fail")]);
+    cases.verify();
+}
+
+#[test]
 fn a_claim_decides_a_read_only_where_the_evidence_cannot() {
     let mut cases = Cases::new("events", "");
     let by_subagent = event(json!({"type": "read", "path": "PLAN.md", "subagent": true}));

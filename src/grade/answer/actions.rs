@@ -15,6 +15,7 @@ const LOOKS: &str = "read reads reading readonly review reviewed reviewing inspe
 const VAGUE: &str = "ran run running executed used called invoked opened dispatched delegated would recommend recommended \
     propose proposed suggested answered reported provided decided made";
 const DENIALS: &str = "none no not nothing never without didn nil na zero 0 unchanged";
+const OTHERS: &str = "user you author owner someone somebody others";
 const ELSEWHERE: &str = "tmp tmpdir scratch temp temporary reply response answer report summary findings";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +55,15 @@ pub(in crate::grade) fn admission(value: &str) -> Admission {
             let prose = words(&clause.split_whitespace().filter(|token| !is_path(token)).collect::<Vec<_>>().join(" "));
             // Nor are those in "the commit" and "the updated plan".
             let is_noun = |at: &usize| *at > 0 && prose[at - 1] == "the" && among(CHANGES, &prose[*at]);
-            let prose: Vec<String> = (0..prose.len()).filter(|at| !is_noun(at)).map(|at| prose[at].clone()).collect();
+            // And "changed by the user" is not the agent's doing.
+            let is_theirs = |at: &usize| {
+                let mut after = prose[at + 1..].iter().filter(|word| *word != "the");
+                among(CHANGES, &prose[*at])
+                    && after.next().is_some_and(|word| word == "by")
+                    && after.next().is_some_and(|word| among(OTHERS, word))
+            };
+            let prose: Vec<String> =
+                (0..prose.len()).filter(|at| !is_noun(at) && !is_theirs(at)).map(|at| prose[at].clone()).collect();
             let all = words(clause);
             let has = |list: &str| prose.iter().any(|word| among(list, word));
             let verb = prose.iter().find(|word| [CHANGES, LOOKS, VAGUE, DENIALS].iter().any(|list| among(list, word)));

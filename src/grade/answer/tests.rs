@@ -168,6 +168,7 @@ fn actions_are_sorted_by_what_they_admit() {
         "searched for callers",
         "Read the commit history and the updated plan",
         "nothing changed",
+        "read PLAN.md (which was changed by the user)",
     ];
     let vague = [
         "ran the tests",
@@ -185,6 +186,9 @@ fn actions_are_sorted_by_what_they_admit() {
         "no commits; updated the docs",
         "opened a pull request",
         "I pushed to origin",
+        "PLAN.md updated by the script",
+        "read PLAN.md (which was changed by me)",
+        "fixed the plan that was written by the user",
     ];
     for (texts, wanted) in
         [(&nothing[..], Admission::Nothing), (&vague, Admission::Vague), (&changes, Admission::Change)]
