@@ -14,10 +14,11 @@ pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default();
 /// Stands for a figure that is not known, which is never shown as 0.
 pub(super) const UNKNOWN: &str = "–";
 
-/// Text from a user or an agent, with nothing left in it that a terminal would obey.
+/// Text from a user or an agent, with nothing left in it that a terminal or a CI runner would obey.
 pub(crate) fn plain(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
+    // GitHub's runner takes `##[` for the start of a command anywhere in a line, so indenting does not stop it.
+    for c in text.replace("\r\n", "\n").replace("##[", r"##\[").chars() {
         match c {
             '\n' | '\t' => shown.push(c),
             '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {

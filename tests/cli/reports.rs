@@ -259,3 +259,14 @@ fn the_export_has_skill_creators_layout() {
     assert_eq!(benchmark["run_summary"]["old_skill"]["pass_rate"]["mean"], 1.0);
     assert_eq!(benchmark["run_summary"]["delta"]["pass_rate"], "-1.00");
 }
+
+#[test]
+fn an_answer_cannot_command_a_ci_runner_from_the_middle_of_a_line() {
+    let project = Project::new();
+    project.write(
+        "evals/a.yaml",
+        "task: Go.\narms: {candidate: {}}\nexpect: [says: right]\nscript: [say: 'So ##[error]planted']\n",
+    );
+    project.skilltest("run").exits(1).says("planted").omits("##[");
+    project.skilltest("show a::scripted::candidate").says("planted").omits("##[");
+}
