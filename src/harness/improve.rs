@@ -18,6 +18,7 @@ use crate::trace::{Cause, Fault};
 
 /// In the report folder.
 const PROPOSALS: &str = "proposals";
+const REPLACED: &str = "replaced";
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum StrategyName {
@@ -112,6 +113,13 @@ pub(super) fn improve(args: &ImproveArgs) -> Result<Status, Stop> {
     Ok(context.propose(&jobs, improvements, args.apply)?)
 }
 
+/// Writes one text of the target into `folder`, under the target's own file name.
+fn save_version(folder: &Path, target: &Target, text: &str) -> Result<PathBuf, Fault> {
+    let file = folder.join(Path::new(&target.path).file_name().unwrap_or_default());
+    fs::create_dir_all(folder).map_err(Fault::io("create", folder))?;
+    store::replace(&file, text.as_bytes()).map(|()| file)
+}
+
 impl Context {
     fn jobs(&self, path: Option<&Path>, request: &Request) -> Result<Vec<Job>, Stop> {
         let (runner, tests) = (&self.runner, self.all_tests()?);
@@ -167,12 +175,9 @@ impl Context {
                 runner.journal(&record)?;
                 records.add(record);
             }
-            let (mut outcome, mut applied) = (None, false);
+            let (mut outcome, mut replaced) = (None, None);
             for (at, (name, text)) in improvement.proposals.iter().enumerate() {
-                let folder = out.join(PROPOSALS).join(name);
-                let file = folder.join(Path::new(&target.path).file_name().unwrap_or_default());
-                fs::create_dir_all(&folder).map_err(Fault::io("create", &folder))?;
-                store::replace(&file, text.as_bytes())?;
+                let file = save_version(&out.join(PROPOSALS).join(name), target, text)?;
                 if improvement.winner != Some(at) {
                     continue;
                 }
@@ -180,12 +185,17 @@ impl Context {
                 improvement.json["proposal"] = runner.shown(&file).into();
                 let written = match apply {
                     true if interrupted() => Some(Err(Fault::new(Cause::Interrupted, "nothing was applied"))),
-                    true => Some(target.apply(runner, text)),
+                    true => {
+                        // The working copy may be in no commit. Named by content, no later copy takes its place.
+                        let folder = out.join(REPLACED).join(&blake3::hash(target.text.as_bytes()).to_hex()[..12]);
+                        let copy = save_version(&folder, target, &target.text);
+                        Some(copy.and_then(|copy| target.apply(runner, text).map(|()| runner.shown(&copy))))
+                    }
                     false => None,
                 };
-                applied = matches!(written, Some(Ok(())));
+                replaced = written.clone().and_then(Result::ok);
                 outcome = Some(match &written {
-                    Some(Ok(())) => format!("Applied to {}.", target.path),
+                    Some(Ok(copy)) => format!("Applied to {}. The text that it replaced is in {copy}.", target.path),
                     Some(Err(_)) => format!("Not applied. It is in {}.", runner.shown(&file)),
                     None => {
                         format!("It is in {}. The same command with `--apply` replaces the file.", runner.shown(&file))
@@ -193,13 +203,14 @@ impl Context {
                 });
                 faults.extend(written.and_then(Result::err));
             }
-            if improvement.fault.is_none() && !applied {
+            if improvement.fault.is_none() && replaced.is_none() {
                 target.remember(runner, improvement.winner.is_some())?;
             }
             if let Some(last) = improvement.sections.last_mut() {
                 last.blocks.extend(outcome.map(Block::Text));
             }
-            improvement.json["applied"] = applied.into();
+            improvement.json["applied"] = replaced.is_some().into();
+            improvement.json["replaced"] = replaced.into();
             sections.extend(improvement.sections);
             results.push(improvement.json);
             faults.extend(improvement.fault);

@@ -145,6 +145,16 @@ fn a_better_variant_wins_and_is_applied_only_on_request() {
 }
 
 #[test]
+fn applying_keeps_a_copy_of_the_text_that_it_replaces() {
+    let (shop, uncommitted) = (Shop::new(3, "Be brief.\n"), format!("{HEAD}An afternoon's work.\n"));
+    shop.variant("compress", "Handle every topic.\n").write(SKILL, &uncommitted);
+    let ran = shop.improve("--strategy compress --apply").exits(0);
+    let copy = shop.result()["replaced"].as_str().unwrap().to_owned();
+    ran.says(&copy);
+    assert_eq!(shop.read(copy), uncommitted);
+}
+
+#[test]
 fn a_variant_that_only_fits_training_loses() {
     let shop = Shop::new(6, "Be brief.\n");
     shop.improve("").exits(0).says("No variant was fit to run").says("it is the same as candidate");
