@@ -6,7 +6,13 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::suite::slug;
 use crate::trace::Fault;
+
+/// A scenario file's name, without its extension. The loader passes over `case.yaml`, so that is none.
+pub(super) fn scenario_stem(name: &str) -> Option<String> {
+    Some(slug(name)).filter(|stem| !matches!(stem.as_str(), "" | "case"))
+}
 
 /// Writes a file and its folders. `false` where something is already at that path, which is then left as it is.
 pub(crate) fn save_new(path: &Path, bytes: impl AsRef<[u8]>) -> Result<bool, Fault> {

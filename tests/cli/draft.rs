@@ -97,6 +97,13 @@ fn unsafe_and_weak_scenarios_are_turned_down_and_the_draft_is_repaired() {
 }
 
 #[test]
+fn no_draft_gets_a_name_that_the_loader_passes_over() {
+    let project = drafting([&reply(&[scenario("Case"), scenario("two")], 4); 2]);
+    project.skilltest("draft skills/demo --hosts agent").exits(0);
+    assert_eq!(project.skilltest("list --hosts agent --arm candidate").stdout.lines().count(), 2 + 8);
+}
+
+#[test]
 fn nonsense_or_too_little_is_an_error() {
     let cases = [
         (json!("Sure!"), "malformed answer", ""),

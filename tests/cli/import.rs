@@ -216,3 +216,15 @@ fn what_is_not_recognised_is_refused() {
     assert!(!project.root().join("evals").exists());
     import(&project, "file.json --skill skills/other").says("Created evals/other/eval-1.yaml");
 }
+
+#[test]
+fn inputs_that_a_fixture_folder_cannot_hold_are_named_and_not_written() {
+    let project = project();
+    let file = |path: &str| json!({"path": path, "content": "x".repeat(20_000)});
+    let files = ["data/big", "sub/.git/config", "data/big/inner", "data", ".."].map(file);
+    let ran = import_json(&project, EVALS, &json!([{"prompt": "Go.", "expectations": ["Is kind"], "files": files}]));
+    let ran = ran.says("sub/.git/config: a workspace cannot").says("..: a workspace cannot");
+    ran.says("data/big/inner: another file").says("data: another file");
+    let written = project.exec(project.program("find").args(["evals/_fixtures", "-type", "f"])).stdout;
+    assert_eq!(written, "evals/_fixtures/demo/eval-1/data/big\n");
+}

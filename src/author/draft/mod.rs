@@ -10,10 +10,11 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::improve::Target;
+use super::save::scenario_stem;
 use super::{lint, to_yaml};
 use crate::run::Runner;
 use crate::stage::Revision;
-use crate::suite::{Document, Loader, Project};
+use crate::suite::{Document, Loader, Project, slug};
 use crate::trace::Fault;
 
 const MARK: &str =
@@ -45,12 +46,6 @@ pub(crate) struct Draft {
     /// What is missing from a full draft.
     pub(crate) lacks: Vec<String>,
     tasks: Vec<String>,
-}
-
-/// Letters and digits, joined by dashes.
-fn slug(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(60).collect()
 }
 
 impl Subject {
@@ -136,7 +131,7 @@ impl Subject {
 
     async fn keep_usable(&self, runner: &Arc<Runner>, reply: &Value, draft: &mut Draft) {
         for (proposal, number) in reply["scenarios"].as_array().into_iter().flatten().zip(1..) {
-            let named = proposal["name"].as_str().map(slug).filter(|name| !name.is_empty() && name != QUERIES);
+            let named = proposal["name"].as_str().and_then(scenario_stem).filter(|name| name != QUERIES);
             let name = named.unwrap_or_else(|| format!("scenario-{number}"));
             let rendered = match vet::keys(proposal) {
                 Ok(keys) => self.render(runner, &name, &keys, |scenario| vet::scenario(self, scenario)).await,

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::Case;
 use super::fields::Fields;
 use crate::author::skills::SkillFolder;
-use crate::stage::{Entry, Kind};
+use crate::stage::{Entry, Kind, Tree};
 use crate::trace::{clip, normalize};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -43,9 +43,9 @@ pub(super) fn gather(case: &mut Case, listed: Vec<Value>, root: &Path, skill: &S
         case.lost.extend(fields.rest("files[]."));
         for (path, entry) in found {
             let place = place(&path);
-            let entry = entry.and_then(|entry| match case.inputs.get(&place) {
-                Some(other) if *other != entry => Err(format!("another file is already at {place}")),
-                _ => inputs.withheld(&place, &entry).map_or(Ok(entry), |why| Err(why.to_owned())),
+            let entry = entry.and_then(|entry| {
+                let why = obstacle(&case.inputs, &place, &entry).or_else(|| inputs.withheld(&place, &entry));
+                why.map_or(Ok(entry), |why| Err(why.to_owned()))
             });
             match entry {
                 Ok(entry) => case.inputs.insert(place, entry),
@@ -62,6 +62,17 @@ fn place(listed: &str) -> String {
     if path.is_absolute() { path.file_name().unwrap_or_default() } else { inside.as_os_str() }
         .to_string_lossy()
         .into_owned()
+}
+
+/// Why a file cannot join these. They may be written into the user's project, where git would obey a `.git/config`.
+fn obstacle(inputs: &Tree, place: &str, entry: &Entry) -> Option<&'static str> {
+    if place.is_empty() || place.split('/').any(|part| part.eq_ignore_ascii_case(".git")) {
+        return Some("a workspace cannot have a file at that path");
+    }
+    let is_taken = inputs.get(place).is_some_and(|other| other != entry)
+        || inputs.under(place).next().is_some()
+        || place.match_indices('/').any(|(end, _)| inputs.get(&place[..end]).is_some());
+    is_taken.then_some("another file is in its way")
 }
 
 impl Inputs<'_> {

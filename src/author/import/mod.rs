@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 use super::init::schema_comment;
 use super::lint::lint;
-use super::save::{save_new, to_yaml};
+use super::save::{save_new, scenario_stem, to_yaml};
 use super::skills::SkillFolder;
 use crate::run::Runner;
 use crate::stage::{Kind, Tree};
@@ -97,8 +97,7 @@ pub(crate) async fn import(runner: &Arc<Runner>, source: &Path, skill: Option<&P
     };
     let (mut imported, mut stems) = (importer.imported, HashSet::new());
     for mut case in cases {
-        // The loader passes over `case.yaml`.
-        let name = Some(slug(&case.name)).filter(|name| !matches!(name.as_str(), "" | "case"));
+        let name = scenario_stem(&case.name);
         let stem = format!("{}/{}", slug(&case.group), name.as_deref().unwrap_or("eval"));
         let stem = stem.trim_start_matches('/');
         let numbered = (1..).map(|count| if count == 1 { stem.to_owned() } else { format!("{stem}-{count}") });
