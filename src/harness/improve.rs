@@ -171,7 +171,7 @@ impl Context {
         let (mut spent, mut wins) = (runner.spent(), Vec::new());
         for (Job { target, .. }, mut improvement) in jobs.iter().zip(improvements) {
             for mut record in improvement.records {
-                record.spent = std::mem::take(&mut spent);
+                (record.spent, record.from_search) = (std::mem::take(&mut spent), true);
                 runner.journal(&record)?;
                 records.add(record);
             }

@@ -121,8 +121,10 @@ impl<'a> Report<'a> {
             }
         }
         let rows: Vec<Row<'_>> = groups.into_values().flat_map(rows).collect();
-        let experiments = experiments::find(&rows);
-        let leagues = league::leagues(&rows, |group| group.iter().collect());
+        let from_search = records.iter().any(|record| record.from_search);
+        let ranked = if from_search { &[] } else { rows.as_slice() };
+        let experiments = experiments::find(ranked);
+        let leagues = league::leagues(ranked, |group| group.iter().collect());
         let mut report = Self {
             records,
             rerun,
@@ -133,7 +135,8 @@ impl<'a> Report<'a> {
             history: None,
             rows,
             spent,
-            conclusion: None,
+            conclusion: from_search
+                .then(|| (Tone::Neutral, "Sessions of a search: `skilltest improve` gives its result".to_owned())),
             interrupted: false,
             notes: Vec::new(),
             preface: Vec::new(),
@@ -142,15 +145,9 @@ impl<'a> Report<'a> {
         report
     }
 
-    /// The report of a search that chose among its arms. It ranks none, since sessions that chose an arm cannot test it.
+    /// The report of a search, which opens with the search's own result.
     pub(crate) fn of_search(records: &'a Records, rerun: &'a Rerun, tone: Tone, headline: String) -> Self {
-        Self {
-            rankings: Vec::new(),
-            experiments: Vec::new(),
-            findings: Vec::new(),
-            conclusion: Some((tone, headline)),
-            ..Self::new(records, rerun)
-        }
+        Self { conclusion: Some((tone, headline)), ..Self::new(records, rerun) }
     }
 
     /// Adds the comparison of each cell with the same cell in an earlier run.

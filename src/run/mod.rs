@@ -190,6 +190,7 @@ impl Runner {
             format: store::FORMAT,
             run: self.id.clone(),
             test: test.name,
+            from_search: false,
             file: test.file,
             seconds: started.elapsed().as_secs_f64(),
             spent,

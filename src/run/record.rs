@@ -24,6 +24,9 @@ pub(crate) struct Record {
     /// What the user should hear of although it decides nothing, such as a damaged entry.
     pub(crate) notes: Vec<String>,
     pub(crate) finding: Finding,
+    /// Whether a search chose among arms by these sessions, which therefore cannot rank them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) from_search: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

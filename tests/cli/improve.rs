@@ -169,6 +169,8 @@ fn a_variant_that_only_fits_training_loses() {
     assert_eq!(shop.report()["rankings"], json!([]), "training must name no winner");
     assert_eq!((&shop.result()["winner"], shop.git("status --porcelain")), (&Value::Null, String::new()));
     assert_eq!(shop.counts(&format!("{}::agent::feedback", held_out[0])), [0, 2, 0], "it gives up half way");
+    shop.skilltest("report").exits(0);
+    assert_eq!(shop.report()["rankings"], json!([]), "nor may a report that is rebuilt from its sessions");
 
     shop.write("evals/s6.yaml", &shop.read("evals/s0.yaml").replace("topic-0", "topic-6"))
         .skilltest("improve skills/demo --hosts agent")
