@@ -298,7 +298,7 @@ pub(super) fn other_tool(name: &str, input: &impl ToString) -> Act {
 
 /// The files that a patch in OpenAI's format changes.
 pub(super) fn patched_paths(patch: &str) -> impl Iterator<Item = String> {
-    let headers = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+    let headers = ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
     patch.lines().filter_map(move |line| headers.iter().find_map(|it| Some(line.strip_prefix(it)?.trim().to_owned())))
 }
 
@@ -386,13 +386,17 @@ pub(super) mod captured {
         file
     }
 
-    /// The stream cut at a random byte, with a random line left out.
+    /// The stream with a random line cut short. Half of the time it ends there.
     pub(in crate::host) fn damaged(stream: &Path, random: &mut fastrand::Rng) -> tempfile::NamedTempFile {
         let text = fs::read_to_string(stream).unwrap();
-        let mut lines: Vec<&str> = text.lines().collect();
-        lines.remove(random.usize(..lines.len()));
-        let (bytes, file) = (lines.join("\n").into_bytes(), tempfile::NamedTempFile::new().unwrap());
-        fs::write(&file, &bytes[..random.usize(..bytes.len())]).unwrap();
+        let mut lines: Vec<&[u8]> = text.lines().map(str::as_bytes).collect();
+        let index = random.usize(..lines.len());
+        lines[index] = &lines[index][..random.usize(1..lines[index].len())];
+        if random.bool() {
+            lines.truncate(index + random.usize(..2));
+        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, lines.join(&b'\n')).unwrap();
         file
     }
 }

@@ -63,6 +63,11 @@ pub(super) fn of_exit(launch: &Launch<'_>, exit: Exit, said: &str) -> Option<Fau
     Some(Fault::new(cause, format!("the host {exit}\n{quoted}").trim_end()))
 }
 
+/// The fault of a CLI whose stream stops short and does not say why.
+pub(super) fn unended(launch: &Launch<'_>, exit: Exit) -> Fault {
+    of_exit(launch, exit, "").unwrap_or_else(|| Fault::new(Cause::Crash, "the host's stream ended before its turn did"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

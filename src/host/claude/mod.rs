@@ -16,7 +16,7 @@ use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, cli, environment, evidence, failure};
 use crate::stage::{Entry, Recipe, Skill};
 use crate::suite::{Access, Document};
-use crate::trace::{Act, Cause, Ending, Fault, Places, Step, Trace};
+use crate::trace::{Act, Ending, Fault, Places, Step, Trace};
 use login::Login;
 use stream::Stream;
 
@@ -137,10 +137,9 @@ impl Adapter for Claude {
         let recipe = launch.recipe;
         let stream = Stream::read(&launch.evidence.join(evidence::STREAM))?;
         let typed = typed_skill(launch).filter(|skill| stream.lists_skill(&skill.name));
-        let fault = misstaged(launch, &stream).or_else(|| stream.fault()).or_else(|| {
-            let unended = || Fault::new(Cause::Crash, "the host's stream ended without a result");
-            (!stream.has_result()).then(|| failure::of_exit(launch, exit, "").unwrap_or_else(unended))
-        });
+        let fault = misstaged(launch, &stream)
+            .or_else(|| stream.fault())
+            .or_else(|| (!stream.has_result()).then(|| failure::unended(launch, exit)));
 
         let mut trace = stream.into_trace(|agent| names_a_model(recipe, agent));
         let typed = typed.map(|skill| Step::new(Act::Skill { name: skill.name.clone() }, Ending::Done));

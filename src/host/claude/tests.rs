@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
 use super::stream::{Stream, loads_skill};
-use super::{Act, Adapter, Cause, Claude, Ending, Entry, Fault, Trace};
+use super::{Act, Adapter, Claude, Ending, Entry, Fault, Trace};
 use crate::host::cli::{captured, is_load_of, items, text};
-use crate::trace::{Completeness, Delegate, Tokens};
+use crate::trace::{Cause, Completeness, Delegate, Tokens};
 
 fn read(path: &std::path::Path) -> (Trace, Option<Fault>) {
     let stream = Stream::read(path).unwrap();

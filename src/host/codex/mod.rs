@@ -101,10 +101,8 @@ impl Adapter for Codex {
             cli::installed_skills(recipe).filter(|skill| has_begun && !rollouts.lists_skill(&skill.name)).collect();
         // A subagent that met a rate limit says nothing of the skill, and is worth a retry.
         let outage = rollouts.subagent_error.as_deref().map(stream::failure).filter(|it| it.cause != Cause::Crash);
-        let ended = stream.fault.take().or(outage).or_else(|| {
-            let unended = || Fault::new(Cause::Crash, "the host's stream ended before its turn did");
-            (!stream.completed).then(|| failure::of_exit(launch, exit, "").unwrap_or_else(unended))
-        });
+        let ended =
+            stream.fault.take().or(outage).or_else(|| (!stream.completed).then(|| failure::unended(launch, exit)));
         // Codex also reads AGENTS.md through its sandbox, before it starts.
         let at_start = ended.as_ref().filter(|_| !has_begun).and_then(|it| it.message.rsplit_once("bwrap: "));
         let broken = at_start.map(|(_, said)| said.to_owned()).or(rollouts.sandbox_error.take()).map(|said| {

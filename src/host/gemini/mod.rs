@@ -18,7 +18,7 @@ use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure};
 use crate::stage::{Recipe, Skill};
 use crate::suite::Delegation;
-use crate::trace::{Cause, Fault, Trace};
+use crate::trace::{Fault, Trace};
 use chats::Chats;
 use login::Login;
 use stream::Stream;
@@ -101,12 +101,10 @@ impl Adapter for Gemini {
         let kept =
             cli::keep_records(launch, &launch.staged.places.root.join(FOLDER).join("tmp/workspace/chats"), "chat")?;
         let chats = Chats::read(&kept)?;
-        let fault =
-            unoffered(launch).or_else(|| stream.fault(exit)).or_else(|| chats.fault(&stream.model)).or_else(|| {
-                let unended = || Fault::new(Cause::Crash, "the host's stream ended without a result");
-                let of_exit = || failure::of_exit(launch, exit, "").map(|it| stream::named_by_exit(it, exit));
-                (!stream.has_result()).then(|| of_exit().unwrap_or_else(unended))
-            });
+        let fault = unoffered(launch)
+            .or_else(|| stream.fault(exit))
+            .or_else(|| chats.fault(&stream.model))
+            .or_else(|| (!stream.has_result()).then(|| stream::named_by_exit(failure::unended(launch, exit), exit)));
 
         let mut trace = stream.into_trace(chats);
         agents::mark_inherited_models(recipe, &mut trace.steps, &["generalist"], agents::model_unless_claudes);

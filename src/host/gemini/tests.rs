@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::stream::failure;
-use super::{Cause, Chats, Exit, Stream, Trace};
+use super::{Chats, Exit, Stream, Trace};
 use crate::host::cli::captured;
-use crate::trace::{Act, Completeness, Ending};
+use crate::trace::{Act, Cause, Completeness, Ending};
 
 fn chats(name: &str) -> Vec<PathBuf> {
     let files = ["main", "child"].map(|agent| captured::path(&format!("gemini/chats/{name}.{agent}.jsonl")));

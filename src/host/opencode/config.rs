@@ -1,7 +1,7 @@
-//! The files of a session's `~/.config/opencode`: its settings, the permissions that limit its tools, and its agents.
+//! The files of a session's `~/.config/opencode`: its settings, the permissions and the plugin that limit its tools, and its agents.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -10,6 +10,11 @@ use crate::host::{Launch, agents, cli};
 use crate::stage::{Instructions, Recipe};
 use crate::suite::{Access, Delegation};
 use crate::trace::{Fault, Places};
+
+/// Under the session's root. The guard writes it when it is loaded.
+pub(super) const GUARD_RECEIPT: &str = "guarded";
+/// How the paths start, from the workspace, that no tool may write. Its own settings and git's can have the CLI run any program.
+const UNWRITABLE: [&str; 4] = ["../", ".git/", ".opencode/", "opencode.json"];
 
 pub(super) fn write(launch: &Launch<'_>, login: &Login<'_>, folder: &Path) -> Result<(), Fault> {
     let recipe = launch.recipe;
@@ -30,6 +35,7 @@ pub(super) fn write(launch: &Launch<'_>, login: &Login<'_>, folder: &Path) -> Re
     });
     cli::merge(&mut config, login.config.clone());
     cli::write(&folder.join("opencode.json"), &config.to_string())?;
+    cli::write(&folder.join("plugins/guard.js"), &guard(launch))?;
 
     // Unless its package for plugins seems to be installed, the CLI asks npm for it.
     let modules = folder.join("node_modules");
@@ -58,28 +64,40 @@ pub(super) fn own_instructions(recipe: &Recipe) -> Option<&'static str> {
     own.filter(|name| recipe.instructions.as_ref().is_none_or(|tested| tested.name != *name))
 }
 
+/// All that a session may read outside its workspace.
+fn skill_folders(launch: &Launch<'_>) -> [PathBuf; 2] {
+    [Places::SKILLS, launch.host.adapter.native_skills()].map(|folder| launch.staged.places.root.join(folder))
+}
+
+fn guard(launch: &Launch<'_>) -> String {
+    let places = &launch.staged.places;
+    let readable: Vec<PathBuf> = skill_folders(launch).into_iter().chain([places.workspace()]).collect();
+    let limits = json!({
+        "workspace": places.workspace(), "readable": readable, "unwritable": UNWRITABLE,
+        "receipt": places.root.join(GUARD_RECEIPT),
+    });
+    format!("const limits = {limits};\n{}", include_str!("guard.js"))
+}
+
 /// Of the rules that match a call, the last wins. None asks, because a question that nobody answers ends the session.
 fn permissions(launch: &Launch<'_>) -> Value {
-    let (recipe, root) = (launch.recipe, &launch.staged.places.root);
+    let recipe = launch.recipe;
     if recipe.access == Access::NoTools {
         return json!({ "*": "deny" });
     }
-    let inside = |folder: &str| format!("{}/*", root.join(folder).display());
+    let [staged, native] = skill_folders(launch).map(|folder| format!("{}/*", folder.display()));
     let mut rules = json!({
         "*": "deny",
         "read": "allow", "glob": "allow", "grep": "allow", "todowrite": "allow", "doom_loop": "allow",
         "skill": { "*": "allow", "customize-opencode": "deny" },
-        "external_directory": {
-            "*": "deny", inside(Places::SKILLS): "allow", inside(launch.host.adapter.native_skills()): "allow",
-        },
+        "external_directory": { "*": "deny", staged: "allow", native: "allow" },
     });
     if recipe.delegation != Delegation::Forbidden {
         rules["task"] = "allow".into();
     }
     if recipe.access == Access::Write {
-        // Its own settings and git's can have the CLI run any program.
-        rules["edit"] =
-            json!({ "*": "allow", "../*": "deny", ".git/*": "deny", ".opencode/*": "deny", "opencode.json*": "deny" });
+        let denied = UNWRITABLE.map(|start| (format!("{start}*"), "deny"));
+        rules["edit"] = [("*".to_owned(), "allow")].into_iter().chain(denied).collect();
     }
     rules
 }

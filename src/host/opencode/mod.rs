@@ -18,7 +18,7 @@ use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure};
 use crate::stage::{Agent, Entry, Recipe, Skill};
 use crate::suite::{Access, Document};
-use crate::trace::{Cause, Fault, Trace};
+use crate::trace::{Fault, Trace};
 use login::Login;
 use stream::Stream;
 
@@ -85,7 +85,7 @@ impl Adapter for OpenCode {
         config::write(launch, &login, &home.join(CONFIG))?;
 
         // Without a title the CLI pays a model for one, and leaves that out of its tokens.
-        let fixed = "run --pure --format json --title session".split(' ').map(str::to_owned);
+        let fixed = "run --format json --title session".split(' ').map(str::to_owned);
         let options = [
             ("model", Some(model(launch.host, recipe, &login)?)),
             ("variant", recipe.effort.clone()),
@@ -115,12 +115,10 @@ impl Adapter for OpenCode {
         if database::export(&data.join("opencode.db"), &records, launch.secrets).is_ok() {
             stream.add_records(&records)?;
         }
-        let fault = stream.fault().or_else(|| {
-            let unended = || Fault::new(Cause::Crash, "the host's stream ended before its turn did");
-            (!stream.has_ended()).then(|| failure::of_exit(launch, exit, "").unwrap_or_else(unended))
-        });
+        let fault = stream.fault().or_else(|| (!stream.has_ended()).then(|| failure::unended(launch, exit)));
 
         let mut trace = stream.into_trace();
+        let fault = unguarded(launch, &trace).or(fault);
         agents::mark_inherited_models(recipe, &mut trace.steps, &["general", "explore"], agent_model);
         let tested = recipe.instructions.iter().flat_map(|it| it.files.iter()).map(|(path, _)| path);
         let loaded = config::own_instructions(recipe).into_iter().chain(tested).map(str::to_owned).collect();
@@ -131,6 +129,14 @@ impl Adapter for OpenCode {
     fn is_litter(&self, path: &str, _: &Entry) -> bool {
         path == ".git/opencode"
     }
+}
+
+/// The CLI goes on without a plugin that it did not load.
+fn unguarded(launch: &Launch<'_>, trace: &Trace) -> Option<Fault> {
+    (!trace.steps.is_empty() && !launch.staged.places.root.join(config::GUARD_RECEIPT).exists()).then(|| {
+        Fault::setup("OpenCode did not load the plugin that confines its tools")
+            .help("take `--pure` out of the host's `args`, and `OPENCODE_PURE` out of its `env`")
+    })
 }
 
 /// Only `provider/model` names one here.

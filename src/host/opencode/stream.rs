@@ -78,6 +78,15 @@ impl Stream {
             "text" => {
                 thread.push(&mut self.budget, "", Act::Say { text: text(&part["text"]).to_owned() }, Ending::Done);
             }
+            // What an `@` in a subagent's prompt attached.
+            "file" if part["mime"] != "application/x-directory" => {
+                thread.push(
+                    &mut self.budget,
+                    "",
+                    Act::Loaded { path: text(&part["filename"]).to_owned() },
+                    Ending::Done,
+                );
+            }
             "tool" => {
                 let (tool, started) = (text(&part["tool"]), optional_text(&state["metadata"]["sessionId"]));
                 for act in acts(tool, state) {

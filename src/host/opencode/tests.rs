@@ -2,9 +2,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Cause, Stream, Trace};
+use super::{Stream, Trace};
 use crate::host::cli::captured;
-use crate::trace::{Act, Completeness, Ending, Tokens};
+use crate::trace::{Act, Cause, Completeness, Ending, Tokens};
 
 fn read(stream: &Path, name: &str) -> (Option<Cause>, Trace) {
     let mut stream = Stream::read(stream).unwrap();
