@@ -27,6 +27,7 @@ pub(crate) const CLI: Cli = Cli {
     own_tests: crate::tests![
         a_fixtures_own_settings_are_refused,
         plan_mode_unlocks_nothing,
+        a_path_may_start_with_an_at_sign,
         no_other_env_file_is_read,
         texts_reach_the_model_as_written,
         an_effort_that_the_model_lacks_is_refused,
@@ -133,6 +134,11 @@ fn plan_mode_unlocks_nothing(rig: &Rig) {
     let mut tools: Vec<String> = items(tools).map(|tool| text(&tool["name"])).collect();
     tools.sort();
     assert_eq!(tools, ["activate_skill", "glob", "grep_search", "invoke_agent", "list_directory", "read_file"]);
+}
+
+fn a_path_may_start_with_an_at_sign(rig: &Rig) {
+    rig.scenario("{ files: { a.txt: one, '@types/b.txt': two }, expect: [read: [a.txt, '@types/b.txt']] }");
+    rig.plays("[read: '@a.txt', read: '@types/b.txt']").run().exits(0);
 }
 
 fn no_other_env_file_is_read(rig: &Rig) {

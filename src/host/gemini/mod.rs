@@ -18,7 +18,7 @@ use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure};
 use crate::stage::{Recipe, Skill};
 use crate::suite::Delegation;
-use crate::trace::{Fault, Trace};
+use crate::trace::{Act, Fault, Step, Trace};
 use chats::Chats;
 use login::Login;
 use stream::Stream;
@@ -107,6 +107,7 @@ impl Adapter for Gemini {
             .or_else(|| (!stream.has_result()).then(|| stream::named_by_exit(failure::unended(launch, exit), exit)));
 
         let mut trace = stream.into_trace(chats);
+        drop_at_signs(launch, &mut trace.steps);
         agents::mark_inherited_models(recipe, &mut trace.steps, &["generalist"], agents::model_unless_claudes);
         let names = config::context_files(recipe);
         let named = cli::mentioned_files(launch).chain(names.iter().map(|name| (*name).to_owned()));
@@ -119,6 +120,19 @@ impl Adapter for Gemini {
 
 fn model(host: &Host, recipe: &Recipe) -> Option<String> {
     host.model(recipe).map(str::to_owned).or_else(|| agents::model_unless_claudes(recipe.agent.as_ref()?))
+}
+
+/// The CLI takes `@a/b` for `a/b`, unless the workspace has an `@a`.
+fn drop_at_signs(launch: &Launch<'_>, steps: &mut [Step]) {
+    let workspace = launch.staged.places.workspace();
+    for step in steps {
+        if let Act::Read { path } | Act::Write { path } = &mut step.act
+            && let Some(rest) = path.strip_prefix('@')
+            && path.split('/').next().is_some_and(|top| !workspace.join(top).exists())
+        {
+            *path = rest.trim_start_matches('/').to_owned();
+        }
+    }
 }
 
 /// Whether the session started without a skill or an agent that it was to have.
