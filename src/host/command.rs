@@ -41,8 +41,8 @@ impl Adapter for Command {
             Some(system) if launch.recipe.inject == Inject::System => format!("{system}\n\n{}", staged.prompt),
             _ => staged.prompt.clone(),
         };
-        let args = arguments(host).map(|(word, file)| file.map_or_else(|| word.into(), OsString::from)).collect();
-        let program = Program { path: host.executable()?, args, env, cwd: staged.places.workspace(), stdin };
+        let args = arguments(host).map(|(word, file)| file.map_or_else(|| word.into(), OsString::from));
+        let program = Program { stdin, ..launch.program(args, env)? };
         Ok(Invocation { program, ..Invocation::default() })
     }
 

@@ -18,15 +18,17 @@ mod scripted;
 mod secrets;
 mod threads;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub(crate) use play::{Played, Venue, evidence};
 pub(crate) use process::{Exit, Scratch, interrupted, listen_for_signals, serve_if_watchdog};
 pub(crate) use secrets::Secrets;
 
-use crate::stage::{Entry, Recipe, Skill, Staged, Tree};
+use crate::stage::{Entry, Recipe, Skill, Staged};
 use crate::suite::{HostSettings, Project, SCRIPTED};
 use crate::trace::{Fault, Places, Trace};
+use environment::Environment;
 use process::Program;
 
 /// The built-in CLIs, by `kind`. A new one is a module and a line here.
@@ -41,7 +43,7 @@ const CLI_CONCURRENCY: usize = 3;
 
 /// What is particular to one kind of host.
 trait Adapter: Sync {
-    /// The folder under the session's root in which the host finds skills by itself.
+    /// The folder under the session's root in which the host finds skills by itself. It is outside the workspace.
     fn native_skills(&self) -> &'static str {
         Places::SKILLS
     }
@@ -101,6 +103,17 @@ struct Launch<'a> {
 }
 
 impl Launch<'_> {
+    /// The host's executable, started in the workspace with the prompt on stdin.
+    fn program(&self, args: impl Iterator<Item = impl Into<OsString>>, env: Environment) -> Result<Program, Fault> {
+        Ok(Program {
+            path: self.host.executable()?,
+            args: args.map(Into::into).collect(),
+            env,
+            cwd: self.staged.places.workspace(),
+            stdin: self.staged.prompt.clone(),
+        })
+    }
+
     fn model(&self) -> Option<&str> {
         self.host.model(self.recipe)
     }
@@ -109,9 +122,7 @@ impl Launch<'_> {
 #[derive(Default)]
 struct Invocation {
     program: Program,
-    /// Files that the host needs in the workspace, by their paths in it. They are not the agent's changes.
-    installs: Tree,
-    /// Lines for `.git/info/exclude`, besides those for `installs` and the skills.
+    /// Lines for `.git/info/exclude`.
     git_excludes: &'static [&'static str],
 }
 

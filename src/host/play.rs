@@ -8,7 +8,7 @@ use std::time::Instant;
 use tokio::task::block_in_place;
 
 use super::process::{MAX_OUTPUT_BYTES, Watch};
-use super::{Exit, Host, Invocation, Launch, Scratch, Secrets};
+use super::{Exit, Host, Launch, Scratch, Secrets};
 use crate::stage::{Aftermath, Delta, Entry, Recipe, Staged, Tree, logged_calls};
 use crate::trace::{Act, Cause, Ending, Fault, Places, Session, Step, Trace};
 
@@ -75,7 +75,7 @@ impl Host {
             secrets: &secrets,
         };
         let invocation = self.adapter.invocation(&launch)?;
-        install(&invocation, &staged, &mut before)?;
+        exclude(invocation.git_excludes, places, &mut before)?;
         let keep = |name: &str, text: &str| {
             let path = venue.evidence.join(name);
             fs::write(&path, secrets.redact(text.as_bytes()).as_deref().unwrap_or(text.as_bytes()))
@@ -151,33 +151,20 @@ fn nonce() -> Result<String, Fault> {
         .map_err(|error| Fault::setup(format!("cannot get a random value: {error}")))
 }
 
-/// Puts the host's own files in the workspace, hidden from git, and counts them and the native skills as there before.
-fn install(invocation: &Invocation, staged: &Staged, before: &mut Cow<'_, Tree>) -> Result<(), Fault> {
+/// Adds the host's lines to git's exclude file, and counts them as there before the session.
+fn exclude(lines: &[&str], places: &Places, before: &mut Cow<'_, Tree>) -> Result<(), Fault> {
     const EXCLUDE: &str = "workspace/.git/info/exclude";
-    let mut added = Tree::default();
-    added.graft(Places::WORKSPACE, &invocation.installs);
-    let own = || staged.files.under(Places::WORKSPACE).chain(invocation.installs.iter());
-    let excludes: String = own()
-        .map(|(path, _)| format!("/{path}\n"))
-        .chain(invocation.git_excludes.iter().map(|line| format!("{line}\n")))
-        .collect();
-    if !excludes.is_empty() && before.get("workspace/.git/HEAD").is_some() {
-        added.insert(
-            EXCLUDE,
-            Entry::file(format!("{}\n{excludes}", before.get(EXCLUDE).map(Entry::text).unwrap_or_default())),
-        );
+    if lines.is_empty() || before.get("workspace/.git/HEAD").is_none() {
+        return Ok(());
     }
-    for (path, _) in added.iter().filter(|(path, _)| before.get(path).is_some()) {
-        let path = staged.places.root.join(path);
+    let (path, old) = (places.root.join(EXCLUDE), before.get(EXCLUDE));
+    if old.is_some() {
         fs::remove_file(&path).map_err(Fault::io("replace", &path))?;
     }
-    added.write(&staged.places.root)?;
-    for (path, entry) in staged.files.under(Places::WORKSPACE) {
-        added.insert(format!("{}/{path}", Places::WORKSPACE), entry.clone());
-    }
-    if !added.is_empty() {
-        before.to_mut().graft("", &added);
-    }
+    let text = format!("{}\n{}\n", old.map(Entry::text).unwrap_or_default(), lines.join("\n"));
+    let added = Tree::from_iter([(EXCLUDE.to_owned(), Entry::file(text))]);
+    added.write(&places.root)?;
+    before.to_mut().graft("", &added);
     Ok(())
 }
 

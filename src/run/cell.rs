@@ -32,13 +32,7 @@ impl Errand {
 
         let (mut diff, mut differs_in) = (String::new(), Vec::new());
         if let (Some((_, Ok(theirs))), Ok(ours)) = (&reference, &own.1) {
-            differs_in = ours
-                .job
-                .parts
-                .iter()
-                .filter(|(name, digest)| theirs.job.parts.get(*name) != Some(digest))
-                .map(|(name, _)| name.clone())
-                .collect();
+            differs_in = ours.job.parts_unlike(&theirs.job.parts);
             if !differs_in.is_empty() && self.needs.is_none() {
                 diff = clip(&theirs.job.recipe.tested_files().diff(&ours.job.recipe.tested_files()), KEPT_DIFF_BYTES);
             }

@@ -56,6 +56,15 @@ impl Job {
         Ok(Self { host, recipe, role, parts })
     }
 
+    /// The names of the parts in which this job differs from `other`.
+    pub(super) fn parts_unlike(&self, other: &BTreeMap<String, String>) -> Vec<String> {
+        self.parts
+            .iter()
+            .filter(|(name, digest)| other.get(*name) != Some(digest))
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
     pub(super) fn key(&self, repeat: u32) -> Key {
         Key::of(&(&self.parts, repeat))
     }

@@ -184,19 +184,14 @@ fn judge_key(session: Key) -> Key {
 
 impl Runner {
     fn staleness(&self, job: &Job, last: &Last) -> Option<String> {
-        let mut changed: Vec<&str> = job
-            .parts
-            .iter()
-            .filter(|(name, digest)| last.parts.get(*name) != Some(digest))
-            .map(|(name, _)| name.as_str())
-            .collect();
+        let mut changed = job.parts_unlike(&last.parts);
         if job
             .host
             .version
             .get()
             .is_some_and(|version| version.as_ref().is_ok_and(|version| *version != last.cli_version))
         {
-            changed.push("CLI version");
+            changed.push("CLI version".to_owned());
         }
         if self.options.reuse == Reuse::Never {
             Some("reuse is off".to_owned())

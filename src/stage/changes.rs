@@ -58,7 +58,7 @@ impl Tree {
 }
 
 impl Aftermath {
-    /// `before` is `base` after `setup` and the host's own installs. `is_litter` knows the workspace files that the CLI itself drops.
+    /// `before` is `base` after `setup` and the host's git excludes. `is_litter` knows the workspace files that the CLI itself drops.
     pub(crate) fn measure(
         places: &Places,
         base: &Tree,

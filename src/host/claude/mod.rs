@@ -12,7 +12,6 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, cli, environment, evidence, failure};
 use crate::stage::{Entry, Recipe, Skill};
 use crate::suite::{Access, Document};
@@ -119,14 +118,8 @@ impl Adapter for Claude {
         ];
         let options = options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten();
         let own = launch.host.settings.args.iter().map(OsString::from);
-        let program = Program {
-            path: launch.host.executable()?,
-            args: fixed.split(' ').map(OsString::from).chain(options).chain(own).collect(),
-            env,
-            cwd: places.workspace(),
-            stdin: launch.staged.prompt.clone(),
-        };
-        Ok(Invocation { program, git_excludes: PLACEHOLDERS, ..Invocation::default() })
+        let program = launch.program(fixed.split(' ').map(OsString::from).chain(options).chain(own), env)?;
+        Ok(Invocation { program, git_excludes: PLACEHOLDERS })
     }
 
     fn shows_trigger(&self, _: &Host, skill: &Skill, event: &Value) -> bool {

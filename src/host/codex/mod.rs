@@ -8,13 +8,11 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure};
 use crate::stage::{Recipe, Skill};
 use crate::trace::{Act, Cause, Ending, Fault, Step, Trace};
@@ -66,13 +64,7 @@ impl Adapter for Codex {
 
         let own = launch.host.settings.args.iter().map(String::as_str);
         let args = ["exec", "--json", "--skip-git-repo-check", "--ignore-rules"].into_iter().chain(own).chain(["-"]);
-        let program = Program {
-            path: launch.host.executable()?,
-            args: args.map(OsString::from).collect(),
-            env,
-            cwd: places.workspace(),
-            stdin: launch.staged.prompt.clone(),
-        };
+        let program = launch.program(args, env)?;
         Ok(Invocation { program, ..Invocation::default() })
     }
 

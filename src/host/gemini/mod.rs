@@ -9,12 +9,10 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::OsString;
 use std::fs;
 
 use serde_json::Value;
 
-use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure};
 use crate::stage::{Recipe, Skill};
 use crate::suite::Delegation;
@@ -81,13 +79,7 @@ impl Adapter for Gemini {
         let fixed = ["--output-format", "stream-json", "--skip-trust"].map(str::to_owned);
         let model = model(launch.host, launch.recipe).map(|model| format!("--model={model}"));
         let args = fixed.into_iter().chain(model).chain(launch.host.settings.args.iter().cloned());
-        let program = Program {
-            path: launch.host.executable()?,
-            args: args.map(OsString::from).collect(),
-            env,
-            cwd: places.workspace(),
-            stdin: launch.staged.prompt.clone(),
-        };
+        let program = launch.program(args, env)?;
         Ok(Invocation { program, ..Invocation::default() })
     }
 

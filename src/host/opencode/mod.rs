@@ -8,13 +8,11 @@ mod stream;
 mod tests;
 
 use std::env;
-use std::ffi::OsString;
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::environment::Environment;
-use super::process::Program;
 use super::{Adapter, Exit, Host, Invocation, Launch, agents, cli, environment, evidence, failure};
 use crate::stage::{Agent, Entry, Recipe, Skill};
 use crate::suite::{Access, Document};
@@ -92,13 +90,7 @@ impl Adapter for OpenCode {
             ("agent", recipe.agent.as_ref().map(|agent| agent.name.clone())),
         ];
         let options = options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
-        let program = Program {
-            path: launch.host.executable()?,
-            args: fixed.chain(options).chain(launch.host.settings.args.iter().cloned()).map(OsString::from).collect(),
-            env,
-            cwd: places.workspace(),
-            stdin: launch.staged.prompt.clone(),
-        };
+        let program = launch.program(fixed.chain(options).chain(launch.host.settings.args.iter().cloned()), env)?;
         Ok(Invocation { program, ..Invocation::default() })
     }
 
